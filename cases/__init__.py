@@ -1,0 +1,1 @@
+"""What is run: one module of parameter grids for each op."""

@@ -1,0 +1,116 @@
+"""What the ops on matrices share: kinds, parameters, traits and operands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from conformance import Array, Axis, Case, Grid, Inputs, Op, Param, Trait
+from conformance.inputs.build import gaussian
+from conformance.inputs.matrices import FAMILIES, FAMILY_OF, matrices
+from conformance.inputs.precision import epsilon
+
+
+def without(kinds: Sequence[str], *dropped: str) -> list[str]:
+    return [kind for kind in kinds if kind not in dropped]
+
+
+GENERAL = without(list(FAMILY_OF), "indefinite", "exchange", "mel")
+HERMITIAN = without(GENERAL, "triangular", "jordan", "dominant", "hermitian", "symmetric", "skew-hermitian")
+DEFINITE = [*HERMITIAN, "indefinite"]
+#: Triangular factors, which are made from matrices that have them.
+FACTORS = without(HERMITIAN, "rank-deficient", "rank-one", "integer-rank-one", "constant")
+#: For ops that cut singular values off, which need a gap to put the cutoff in.
+GAPPED = without(GENERAL, "ill-conditioned")
+
+#: The right-hand side: its columns, whether it is a vector, and which operand is broadcast over the other's batch.
+RIGHT_HAND_SIDE = {"rhs": Param(2), "vector": Param(False), "broadcast": Param("none", ["a", "b"])}
+#: Which triangle holds the matrix, and what the other one holds.
+TRIANGLE = {"triangle": Param("lower", ["upper"]), "unread": Param("clean", ["garbage"], data_only=True)}
+TRANSPOSE = {"trans": Param("no", ["transpose", "adjoint"])}
+#: `gap` is far from every singular value and from the noise; `default` is the framework's own.
+CUTOFF = {"cutoff": Param("gap", ["default", "tenth"])}
+
+_SYSTEMS = ("square", "overdetermined", "underdetermined")
+_TRAITS = {
+    "batch": Trait(lambda case: math.prod(case.shape[:-2])),
+    "m": Trait(lambda case: case.shape[-2]),
+    "n": Trait(lambda case: case.shape[-1]),
+    "system": Trait(lambda case: _SYSTEMS[np.sign(case.shape[-2] - case.shape[-1])], _SYSTEMS),
+    "family": Trait(lambda case: FAMILY_OF[case.kind], list(FAMILIES)),
+}
+
+
+def matrix_op(
+    name: str,
+    summary: str,
+    kinds: Sequence[str],
+    inputs: Callable[[Case, Generator], Inputs],
+    grids: Callable[[], Iterable[Grid]],
+    params: Mapping[str, Param] | None = None,
+    more_axes: Sequence[Axis] = (),
+) -> Op:
+    """`member` says which matrix of a batch has the case's kind. The others are well-conditioned."""
+    params = {"member": Param("all", ["first", "middle", "last"], data_only=True), **(params or {})}
+
+    def axes(case: Case) -> list[Axis]:
+        batched = len(case.shape) > 2 and case.params.get("broadcast", "none") == "none"
+        batch = Axis("batch", 0, dict.fromkeys(("a", "b", "pivots", "permutation"), 0), 0)
+        columns = Axis("rhs", "rhs", {"b": -1}, -1)
+        return [*[batch] * batched, *[columns] * ("rhs" in params), *more_axes]
+
+    return Op(name, summary, kinds, inputs, grids, params, _TRAITS, axes)
+
+
+def stack(case: Case, rng: Generator, structure: str = "general") -> Array:
+    if case["member"] == "all":
+        return matrices(rng, case.kind, case.shape, case.dtype, structure)
+    a = matrices(rng, "even", case.shape, case.dtype, structure)
+    at = tuple({"first": 0, "middle": size // 2, "last": -1}[case["member"]] for size in case.shape[:-2])
+    a[at] = matrices(rng, case.kind, case.shape[-2:], case.dtype, structure)
+    return a
+
+
+def one_matrix(case: Case, rng: Generator) -> Inputs:
+    return Inputs({"a": stack(case, rng)})
+
+
+def magnitude(a: Array) -> Array:
+    """Each matrix's largest entry, or 1 where that is zero or not finite."""
+    size = abs(a).max((-2, -1), keepdims=True, initial=0)
+    return np.where(np.isfinite(size) & (size > 0), size, 1)
+
+
+def right_hand_side(case: Case, rng: Generator, a: Array, rows: int | None = None) -> Array:
+    """Random columns of the size of `a`'s entries, so that a solution neither overflows nor underflows."""
+    batch = {"none": a.shape[:-2], "a": (2, *a.shape[:-2]), "b": (1,) * (a.ndim - 2)}[case["broadcast"]]
+    b = gaussian(rng, (*batch, a.shape[-2] if rows is None else rows, case["rhs"]), case.is_complex)
+    b = b if case["broadcast"] == "b" else b * magnitude(a)
+    return b[..., 0] if case["vector"] else b
+
+
+def stored(case: Case, rng: Generator, lower: Array) -> Array:
+    """A Hermitian or lower triangular matrix, in the triangle that the case asks for."""
+    a = lower
+    if case["unread"] == "garbage":
+        a = np.tril(a) + np.triu(100 * gaussian(rng, a.shape, case.is_complex), 1)
+    return a if case["triangle"] == "lower" else a.conj().swapaxes(-1, -2)
+
+
+def lower_factor(case: Case, rng: Generator) -> Array:
+    return stack(case, rng, "triangular").conj().swapaxes(-1, -2)
+
+
+def relative_cutoff(case: Case) -> float | None:
+    return {"gap": epsilon(case.dtype) ** (2 / 3), "default": None, "tenth": 0.1}[case["cutoff"]]
+
+
+#: A Cholesky factor's square must be in range.
+CHOLESKY_FACTORS = without(FACTORS, "tiny", "huge", "ill-conditioned")
+
+
+def hermitian_matrix(case: Case, rng: Generator) -> Inputs:
+    return Inputs({"a": stored(case, rng, stack(case, rng, "hermitian"))})

@@ -1,0 +1,34 @@
+"""Euclidean distances from each of a batch of points (batch x points x coordinates) to `others` more."""
+
+from collections.abc import Iterator
+
+from numpy.random import Generator
+
+from conformance import Axis, Case, Grid, Inputs, Param
+
+from ._launches import BOTH_WAYS, long_axes, many_elements
+from ._tensors import ordinary, tensor_op
+
+_AXES = [Axis("batch", 0, {"x": 0, "y": 0}, 0), Axis("points", 1, {"x": 1}, 1), Axis("others", "others", {"y": 1}, 2)]
+
+
+def inputs(case: Case, rng: Generator) -> Inputs:
+    """Two clouds apart from each other: nearby points lose digits, by design, where distances come from a product."""
+    batch, _, coordinates = case.shape
+    return Inputs({"x": rng.uniform(0, 1, case.shape), "y": rng.uniform(-2, -1, (batch, case["others"], coordinates))})
+
+
+def grids() -> Iterator[Grid]:
+    # Past 25 points, torch turns to a matrix product.
+    yield from ordinary(["1x1x1", "2x5x3", "2x25x8", "2x26x8"], others=[3, 26])
+    yield from long_axes(["{n}x2x2", "1x{n}x2", {"shape": "1x2x2", "others": "{n}"}], BOTH_WAYS)
+    sizes = [
+        {"shape": "{n}x64x2", "others": 64},
+        {"shape": "4x{n}x2", "others": 64},
+        {"shape": "4x32x1", "others": "{n}"},
+    ]
+    yield from many_elements(sizes[:2], BOTH_WAYS, growth=32, dtypes=["float32"] * 3)
+    yield from many_elements(sizes[2:], BOTH_WAYS, dtypes=["float32"] * 3)
+
+
+OP = tensor_op("cdist", "pairwise distances", grids, lambda case: _AXES, {"others": Param(3)}, inputs)

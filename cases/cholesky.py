@@ -1,0 +1,32 @@
+"""The Cholesky factor."""
+
+from collections.abc import Iterator
+
+from numpy.random import Generator
+
+from conformance import Case, Grid, Inputs
+
+from ._coverage import awkward, derivatives, every_kind, squares, triangles
+from ._launches import large_batches
+from ._matrices import DEFINITE, TRIANGLE, matrix_op, stack, stored
+
+
+def inputs(case: Case, rng: Generator) -> Inputs:
+    return Inputs({"a": stored(case, rng, stack(case, rng, "definite"))})
+
+
+def grids() -> Iterator[Grid]:
+    yield from every_kind(
+        DEFINITE,
+        small=["3x3", "9x16x16", "3x2x2"],
+        # Every framework treats one matrix apart from a batch; TensorFlow loops past order 128 times the batch.
+        switches=["1x16x16", *squares(32, 33, 128, 129, batch=2)],
+        large=squares(256, 257, batch=2),
+    )
+    yield from awkward(DEFINITE)
+    yield triangles()
+    yield from derivatives()
+    yield from large_batches()
+
+
+OP = matrix_op("cholesky", "A = L Lᴴ", DEFINITE, inputs, grids, TRIANGLE)

@@ -1,0 +1,36 @@
+"""Solving with a Cholesky factor."""
+
+from collections.abc import Iterator
+
+from numpy.random import Generator
+
+from conformance import Case, Grid, Inputs, cycle, grid
+
+from ._coverage import FLOATS, awkward, derivatives, every_kind, squares, triangles
+from ._launches import large_batches
+from ._matrices import CHOLESKY_FACTORS, RIGHT_HAND_SIDE, TRIANGLE, lower_factor, matrix_op, right_hand_side, stored
+
+
+def inputs(case: Case, rng: Generator) -> Inputs:
+    lower = lower_factor(case, rng)
+    return Inputs({"a": stored(case, rng, lower), "b": right_hand_side(case, rng, lower)})
+
+
+def grids() -> Iterator[Grid]:
+    yield from every_kind(CHOLESKY_FACTORS, small=["3x3", "9x16x16"], switches=squares(32, 33, 128, 129, batch=2))
+    yield from awkward(CHOLESKY_FACTORS)
+    yield triangles()
+    yield grid(
+        "standard",
+        "cuSOLVER's batched routine takes one right-hand side only",
+        kind=["even", "geometric"],
+        shape=["5x5", "9x16x16"],
+        rhs=1,
+        dtype=FLOATS[::3],
+    )
+    yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
+    yield from derivatives(triangle=["lower", "upper"])
+    yield from large_batches(rhs=True)
+
+
+OP = matrix_op("cholesky_solve", "x from L Lᴴ x = b", CHOLESKY_FACTORS, inputs, grids, {**RIGHT_HAND_SIDE, **TRIANGLE})

@@ -1,0 +1,14 @@
+"""Running sums along axis 1."""
+
+from collections.abc import Iterator
+
+from conformance import Grid
+
+from ._tensors import along_an_axis, other_axes, tensor_op
+
+
+def grids() -> Iterator[Grid]:
+    return along_an_axis(["float32", "float64"], huge=["float32"] * 3)
+
+
+OP = tensor_op("cumsum", "running sums along an axis", grids, other_axes)

@@ -1,0 +1,1 @@
+"""Cases and targets: how they are declared, spelt, loaded and selected."""

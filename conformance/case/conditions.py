@@ -1,0 +1,98 @@
+"""The condition language of `--where` and the registry: `op=lstsq`, `dtype=float32,complex64`, `batch>65535`."""
+
+from __future__ import annotations
+
+import math
+import operator
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from conformance.case.model import Value, spell
+from conformance.errors import UsageError, unknown
+
+#: Each key with the values that it can take. No values means a number, except for the keys in `FREE_TEXT`.
+Vocabulary = Mapping[str, Sequence[str]]
+FREE_TEXT = {
+    "id": (re.compile(r"\w+/[^/\s]+/[0-9x]+/\w+(/\w+:[^/\s]+)*"), "lstsq/normal/3x8/float32"),
+    "shape": (re.compile(r"[0-9]+(x[0-9]+)*"), "9x40x70"),
+}
+
+_SYNTAX = re.compile(r"\s*([A-Za-z_][\w-]*)\s*(!=|<=|>=|==|=|<|>)(.*)", re.DOTALL)
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Condition:
+    key: str
+    relation: str
+    values: tuple[str | float, ...]
+
+    def __str__(self) -> str:
+        return f"{self.key}{self.relation}{','.join(map(spell, self.values))}"
+
+    def accepts(self, fact: Value | None) -> bool:
+        """Whether the condition holds for this value. None holds for a case that lacks the key."""
+        if fact is None:
+            return False
+        if isinstance(fact, bool):
+            fact = spell(fact)
+        if self.relation in _ORDERINGS:
+            return not isinstance(fact, str) and bool(_ORDERINGS[self.relation](fact, float(self.values[0])))
+        return (fact in self.values) == (self.relation == "=")
+
+
+def all_hold(conditions: Iterable[Condition], case_id: str, op: str, facts: Mapping[str, Value]) -> bool:
+    return all(c.accepts(op if c.key == "op" else case_id if c.key == "id" else facts.get(c.key)) for c in conditions)
+
+
+def parse_condition(text: str, vocabulary: Vocabulary) -> Condition:
+    try:
+        return _parse(text, vocabulary)
+    except UsageError as error:
+        raise UsageError(f"in the condition {text!r}: {error}") from None
+
+
+def _parse(text: str, vocabulary: Vocabulary) -> Condition:
+    match = _SYNTAX.fullmatch(text)
+    if not match:
+        raise UsageError("write KEY=VALUE[,VALUE...] or KEY>NUMBER, as in op=lstsq or batch>65535")
+    key, relation = match[1].lower(), match[2].replace("==", "=")
+    words = [word.strip().lower() for word in match[3].split(",")]
+    if key not in vocabulary:
+        raise unknown("key", key, vocabulary)
+    if not all(words):
+        raise UsageError("a value is missing")
+    if not vocabulary[key] and key not in FREE_TEXT:
+        if relation in _ORDERINGS and len(words) > 1:
+            raise UsageError(f"{relation} takes one number, written without commas")
+        return Condition(key, relation, tuple(_number(key, word) for word in words))
+    if relation in _ORDERINGS:
+        raise UsageError(f"{key} is not a number, so it takes = or !=")
+    for word in words:
+        if key in FREE_TEXT:
+            pattern, example = FREE_TEXT[key]
+            if not pattern.fullmatch(word):
+                raise UsageError(f"{word!r} is not a valid {key}; write it like {example}")
+        elif word not in vocabulary[key]:
+            raise unknown(key, word, vocabulary[key])
+    return Condition(key, relation, tuple(words))
+
+
+def _number(key: str, word: str) -> float:
+    power = re.fullmatch(r"2\^([0-9]{1,2})", word)
+    try:
+        number = 2.0 ** int(power[1]) if power else float(word)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise UsageError(f"{key} takes a number such as 65535 or 2^16, not {word!r}")
+    return number
+
+
+def merge_vocabularies(vocabularies: Iterable[Vocabulary]) -> dict[str, list[str]]:
+    merged: dict[str, dict[str, None]] = {}
+    for vocabulary in vocabularies:
+        for key, values in vocabulary.items():
+            merged.setdefault(key, {}).update(dict.fromkeys(values))
+    return {key: list(values) for key, values in merged.items()}

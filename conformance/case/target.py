@@ -1,0 +1,105 @@
+"""Targets: `FRAMEWORK:DEVICE[:INDEX][+VARIANT]...`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conformance.errors import UsageError, unknown
+
+FRAMEWORKS = ("torch", "cupy", "tensorflow", "jax", "scipy")
+PLATFORMS = ("cpu", "cuda", "rocm")
+_ALIASES = {"tf": "tensorflow", "pytorch": "torch"}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A way to run a framework. With `ops` it selects only those ops. Variants of one `group` exclude each other."""
+
+    framework: str
+    name: str
+    summary: str
+    ops: Sequence[str] = ()
+    group: str = ""
+    gpu_only: bool = False
+
+
+#: The variants that backends implement. A suite declares those that its calls implement.
+BACKEND_VARIANTS = (
+    Variant("torch", "magma", "prefer MAGMA for linear algebra", group="library", gpu_only=True),
+    Variant("torch", "cusolver", "prefer cuSOLVER (hipSOLVER on ROCm)", group="library", gpu_only=True),
+    Variant("tensorflow", "graph", "run inside tf.function", group="mode"),
+    Variant("tensorflow", "xla", "compile with XLA", group="mode"),
+    Variant("jax", "jit", "run inside jax.jit"),
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`platform` is set where the user wrote `cuda` or `rocm`, which the probe must then confirm."""
+
+    framework: str
+    device: str
+    index: int | None = None
+    variants: tuple[Variant, ...] = ()
+    platform: str | None = None
+
+    @property
+    def name(self) -> str:
+        index = "" if self.index is None else f":{self.index}"
+        return f"{self.framework}:{self.device}{index}" + "".join(f"+{name}" for name in self.variant_names)
+
+    @property
+    def variant_names(self) -> list[str]:
+        return [variant.name for variant in self.variants]
+
+    def runs(self, op: str) -> bool:
+        return all(op in variant.ops for variant in self.variants if variant.ops)
+
+
+def parse_framework(word: str) -> str:
+    name = _ALIASES.get(word.lower(), word.lower())
+    if name not in FRAMEWORKS:
+        raise unknown("framework", word, FRAMEWORKS)
+    return name
+
+
+def parse_target(text: str, known: Sequence[Variant]) -> Target:
+    try:
+        return _parse(text.strip().lower(), known)
+    except UsageError as error:
+        raise UsageError(f"in the target {text!r}: {error}") from None
+
+
+def _parse(text: str, known: Sequence[Variant]) -> Target:
+    place, *names = text.split("+")
+    first, *rest = place.split(":")
+    framework = parse_framework(first)
+    devices = {"cupy": ["gpu"], "scipy": ["cpu"]}.get(framework, ["gpu", "cpu"])
+    if len(rest) not in (1, 2):
+        raise UsageError(f"write FRAMEWORK:DEVICE[:INDEX][+VARIANT], as in {framework}:{devices[0]}")
+    if rest[0] not in ("gpu", *PLATFORMS):
+        raise unknown("device", rest[0], ("gpu", *PLATFORMS))
+    device = "cpu" if rest[0] == "cpu" else "gpu"
+    if device not in devices:
+        raise UsageError(f"{framework} has no {device} device; write {framework}:{devices[0]}")
+    if len(rest) == 2 and not (rest[1].isdecimal() and len(rest[1]) < 5):
+        raise UsageError(f"the device index must be a number, as in {framework}:{device}:0")
+
+    offered = {variant.name: variant for variant in known if variant.framework == framework}
+    groups: dict[str, str] = {}
+    for name in names:
+        if name not in offered:
+            raise unknown(f"variant of {framework}", name, offered)
+        if offered[name].gpu_only and device == "cpu":
+            raise UsageError(f"+{name} needs a GPU; write {framework}:gpu+{name}")
+        other = groups.setdefault(offered[name].group or name, name)
+        if other != name:
+            raise UsageError(f"+{other} and +{name} exclude each other; give them as two targets")
+    return Target(
+        framework,
+        device,
+        index=int(rest[1]) if len(rest) == 2 else None,
+        variants=tuple(offered[name] for name in sorted(set(names))),
+        platform=rest[0] if rest[0] in ("cuda", "rocm") else None,
+    )

@@ -1,0 +1,71 @@
+"""What is expected of a case's outputs, worked out once and used for every target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from conformance.case.model import Array, Case
+from conformance.checks.model import Answer, Check, Named, Scores
+from conformance.checks.numerics import replaced
+from conformance.inputs.precision import epsilon, widen
+from conformance.results.schema import Measurement
+
+SHAPE = Check("shape", "outputs that are missing or have the wrong shape")
+DTYPE = Check("dtype", "outputs that do not have the input's precision")
+DEVICE = Check("device", "outputs that are not on the target's device")
+UNCHANGED = Check("input-unchanged", "inputs that the call overwrote")
+SIGNAL = Check("signal", "matrices with no right answer that got a finite result and no error")
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """`outputs` is one right answer, in double precision. `may_refuse` accepts an exception about the input."""
+
+    outputs: dict[str, Array]
+    score: Callable[[Named], Iterable[Scores]]
+    may_refuse: bool = False
+
+    def measure(self, outputs: Sequence[Array]) -> list[Measurement]:
+        got = Named(**dict(zip(self.outputs, map(widen, outputs), strict=True)))
+        with np.errstate(all="ignore"):
+            return [scores.worst() for scores in self.score(got)]
+
+
+def problem(case: Case, operands: Mapping[str, Array], options: Mapping[str, Any]) -> Named:
+    """The `p` that references and checks take."""
+    eps = epsilon(case.dtype)
+    widened = {name: widen(operand) for name, operand in operands.items()}
+    return Named(**{**options, **widened}, dtype=case.dtype, eps=eps, u=eps / 2)
+
+
+def expect_values(module: ModuleType, case: Case, p: Named, first: str) -> Expectation:
+    """`first` names the operand that may hold NaN or Inf, which never reach a reference."""
+    if not case.op.matrices:
+        direct: Answer = module.reference(p)
+        return Expectation(direct.outputs, lambda got: module.checks(p, got, direct))
+
+    a = getattr(p, first)
+    tainted = ~np.isfinite(a).all((-2, -1))
+    clean = Named(**{**vars(p), first: replaced(a, tainted)})
+    want: Answer = module.reference(clean)
+    must = want.must_signal | (np.isnan(a).any((-2, -1)) & getattr(module, "NAN_MUST_SHOW", True))
+    may = want.may_signal | tainted
+    if not may.any():
+        return Expectation(want.outputs, lambda got: module.checks(clean, got, want))
+
+    def score(got: Named) -> Iterator[Scores]:
+        checked = list(module.checks(clean, got, want))
+        rank = max(scores.values.ndim for scores in checked)
+        signalled = np.zeros((), bool)
+        for output in vars(got).values():
+            signalled = signalled | ~np.isfinite(output).all(tuple(range(rank, output.ndim)))
+        judged = ~(must | tainted | (may & signalled))
+        yield from (Scores(scores.check, scores.values, scores.where & judged) for scores in checked)
+        yield SIGNAL(~signalled, where=must)
+
+    return Expectation(want.outputs, score, may_refuse=True)

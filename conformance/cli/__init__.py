@@ -1,0 +1,63 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from conformance import __version__
+from conformance.cli import inspecting, judging
+from conformance.errors import ConformanceError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (judging.run, judging.gate, judging.report, inspecting.doctor):
+    app.command()(command)
+app.command("list")(inspecting.list_cases)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpu-conformance {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Does this framework, on this GPU, compute the right answer?
+
+    Exit status: 0 the gate passes; 1 it fails; 2 bad usage or input; 3 it could not judge.
+    """
+
+
+class _Stopped(BaseException):
+    """Not a KeyboardInterrupt, which Typer would turn into an exit status of its own."""
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    for other in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(other, signal.SIG_IGN)  # A second signal must not cut the clean-up short.
+    raise _Stopped(signal.Signals(number).name)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        app(prog_name="conformance")
+    except ConformanceError as error:
+        print(f"conformance: {error}", file=sys.stderr)
+        sys.exit(error.status)
+    except _Stopped as stopped:
+        print(f"conformance: stopped by {stopped}; `conformance run` goes on with --resume", file=sys.stderr)
+        sys.exit(3)
+    except Exception:
+        # Python's own status for this is 1, which would read as a verdict on the target.
+        sys.excepthook(*sys.exc_info())
+        print("conformance: this is a fault in gpu-conformance itself, so nothing was judged", file=sys.stderr)
+        sys.exit(3)

@@ -1,0 +1,1 @@
+"""The gate: verdicts for whole runs, an exit status, and a summary of why."""

@@ -1,0 +1,122 @@
+"""Judging runs against the registry."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from conformance.registry.rules import Registry
+from conformance.results.reader import Run
+from conformance.results.schema import RED, Environment, Result, Selection
+
+
+@dataclass
+class Column:
+    """All the results for one target on one stack. `label` is the target, told apart where stacks differ."""
+
+    label: str
+    target: str
+    environment: Environment
+    selection: Selection
+    started: str
+    results: list[Result] = field(default_factory=list)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(result.verdict for result in self.results)
+
+
+@dataclass
+class Judgement:
+    """`problems` are reasons why no verdict can be given, and `reasons` why the gate fails."""
+
+    columns: list[Column]
+    registry: Registry
+    strict: bool
+    problems: list[str]
+    reasons: list[str]
+
+    @property
+    def status(self) -> int:
+        return 3 if self.problems else 1 if self.reasons else 0
+
+    @property
+    def headline(self) -> str:
+        return {0: "The gate passes", 1: "The gate fails", 3: "The gate cannot judge"}[self.status]
+
+    def is_red(self, result: Result) -> bool:
+        return result.verdict in RED or (self.strict and result.verdict == "xpass")
+
+
+def judge_runs(
+    runs: Sequence[Run], registry: Registry, strict: bool = False, max_skipped: int | None = None, whole: bool = True
+) -> Judgement:
+    """Work out every verdict afresh. With `whole`, a shard must come with all its fellows."""
+    columns = _columns(runs)
+    for column in columns:
+        rules = registry.rules(column.environment)
+        for result in column.results:
+            rules.apply(result)
+    counts = sum((column.counts for column in columns), Counter[str]())
+
+    problems = [run.incomplete for run in runs if run.incomplete]
+    problems += _shard_problems(runs) if whole else []
+    internal = [r for c in columns for r in c.results if "internal" in (r.outcome, r.retry and r.retry.outcome)]
+    if internal:
+        example = next(a for a in (internal[0], internal[0].retry) if a and a.outcome == "internal")
+        problems.append(f"the suite itself failed on {len(internal):,}, such as {internal[0].id}: {example.message}")
+    if counts.total() == counts["skip"]:
+        problems.append("no case was judged")
+
+    reasons = [f"{counts[verdict]:,} {verdict}" for verdict in RED if counts[verdict]]
+    if strict and counts["xpass"]:
+        reasons.append(f"{counts['xpass']:,} xpass under --strict")
+    if max_skipped is not None and counts["skip"] > max_skipped:
+        reasons.append(f"{counts['skip']:,} skipped, past --max-skipped {max_skipped}")
+    return Judgement(columns, registry, strict, problems, reasons)
+
+
+def _stack(environment: Environment) -> tuple[object, ...]:
+    """What must agree between machines that share a run."""
+    return (environment.platform, environment.architecture, environment.versions, environment.capabilities)
+
+
+def _columns(runs: Sequence[Run]) -> list[Column]:
+    """Results for a target share a column if the stack is the same and no case is repeated."""
+    columns: list[tuple[Column, set[str]]] = []
+    for run in runs:
+        for target, environment in run.header.targets.items():
+            results = [result for result in run.results if result.target == target]
+            ids = {result.id for result in results}
+            namesakes = [entry for entry in columns if entry[0].target == target]
+            fits = (e for e in namesakes if _stack(e[0].environment) == _stack(environment) and e[1].isdisjoint(ids))
+            if (entry := next(fits, None)) is None:
+                label = f"{target} ({len(namesakes) + 1}: {run.path.name})" if namesakes else target
+                entry = Column(label, target, environment, run.header.selection, run.header.started), set()
+                columns.append(entry)
+            entry[0].results.extend(results)
+            entry[1].update(ids)
+    return [column for column, _ in columns]
+
+
+def _shard_problems(runs: Sequence[Run]) -> Iterator[str]:
+    families: dict[tuple[object, ...], list[Run]] = {}
+    for run in runs:
+        header = run.header
+        if header.selection.shard[1] > 1:
+            key = (header.selection.digest, header.selection.shard[1], header.version, *sorted(header.targets))
+            families.setdefault(key, []).append(run)
+    for first, *others in families.values():
+        count = first.header.selection.shard[1]
+        present = Counter(run.header.selection.shard[0] for run in (first, *others))
+        missing = [str(index) for index in range(1, min(count, 10**4) + 1) if index not in present]
+        if missing:
+            hint = " (the other shards given have other cases, targets or shard counts)" * (len(families) > 1)
+            yield f"{first.path} is one of {count} shards, and these are missing: {', '.join(missing[:20])}{hint}"
+        yield from (f"shard {index}/{count} is given {times} times" for index, times in present.items() if times > 1)
+        for run in others:
+            for target, environment in run.header.targets.items():
+                if _stack(environment) != _stack(theirs := first.header.targets[target]):
+                    yield f"{run.path} and {first.path} do not belong together: {target} is {environment}; {theirs}"

@@ -1,0 +1,67 @@
+"""Standing a small periodic problem in for one with a very long axis."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.case.model import Array, Axis, Case
+
+#: An independent axis at least this long is tiled.
+TILED_FROM = 4096
+#: A case runs once with each prime of a pair, so that an index off by whole periods of one shows with the other, and
+#: a buffer left over from the first run cannot hold the second's answer. None divides 2^k or 2^k ± 1 for k = 16, 31, 32.
+_PRIMES, _PRIMES_FOR_THICK_SLICES = (61, 59), (11, 7)
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Along the axis, every array is a head, a run of identical tiles, and a tail. The small problem has one tile."""
+
+    axis: Axis
+    length: int
+    prime: int
+
+    def period(self, of_output: bool) -> int:
+        return self.prime * self.axis.ratio[of_output]
+
+    def head(self, of_output: bool) -> int:
+        return self.period(of_output) if self.axis.edges else 0
+
+    @property
+    def small_length(self) -> int:
+        period = self.period(False)
+        return (4 if self.axis.edges else 1) * period + self.length % period
+
+    @property
+    def tiles(self) -> int:
+        return 1 + (self.length - self.small_length) // self.period(False)
+
+    def position(self, name: str, array: Array, of_output: bool) -> int | None:
+        """Which of the array's axes is tiled, if any."""
+        axis = self.axis.output if of_output else self.axis.operands.get(name)
+        return None if axis is None else axis % array.ndim
+
+    def periodic(self, name: str, array: Array, of_output: bool) -> Array:
+        axis = self.position(name, array, of_output)
+        return array if axis is None else array.take(np.arange(array.shape[axis]) % self.period(of_output), axis)
+
+    def full_shape(self, name: str, array: Array, of_output: bool) -> tuple[int, ...]:
+        axis, more = self.position(name, array, of_output), (self.tiles - 1) * self.period(of_output)
+        return tuple(size + more * (at == axis) for at, size in enumerate(array.shape))
+
+
+def long_axis(case: Case) -> Axis | None:
+    """The independent axis that is tiled, if there is one."""
+    longest = max(case.op.axes(case), key=lambda axis: axis.length(case), default=None)
+    return longest if longest and longest.length(case) >= TILED_FROM else None
+
+
+def tilings(case: Case) -> list[Tiling]:
+    axis = long_axis(case)
+    if axis is None:
+        return []
+    thick = math.prod(axis.resized(case, 1).shape) > 4096
+    return [Tiling(axis, axis.length(case), prime) for prime in (_PRIMES_FOR_THICK_SLICES if thick else _PRIMES)]

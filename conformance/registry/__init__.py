@@ -1,0 +1,1 @@
+"""The registry of known gaps, and the verdicts that follow from it."""

@@ -1,0 +1,86 @@
+"""One registry entry, and what it matches. docs/registry.md describes the fields."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from conformance.case.conditions import Condition, all_hold
+from conformance.case.model import Value
+from conformance.registry.versions import parse_range, parse_version
+from conformance.results.schema import Attempt, Environment, Failure
+
+
+class Entry(Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+    """A `[[gap]]` table, as written."""
+
+    id: str
+    title: str
+    kind: Literal["bug", "limit", "documented"]
+    framework: str
+    platform: list[Literal["cpu", "cuda", "rocm"]] = []
+    versions: dict[str, str] = {}
+    variant: list[str] = []
+    not_variant: list[str] = []
+    gpu: list[str] = []
+    capabilities: dict[str, bool] = {}
+    where: list[str]
+    outcome: list[Failure] = []
+    message: list[str] = []
+    check: list[str] = []
+    intermittent: bool = False
+    witness: str = ""
+    evidence: Literal["observed", "inspected", "reported"] = "observed"
+    upstream: list[str] = []
+    fixed_in: dict[str, str] = {}
+    workaround: str = ""
+    action: Literal["xfail", "skip"] = "xfail"
+    reason: str = ""
+    draft: bool = False
+
+
+class Gap(Entry, kw_only=True):
+    """An entry with its conditions parsed, and the file that it came from."""
+
+    conditions: tuple[Condition, ...]
+    source: str
+
+    def concerns(self, environment: Environment) -> bool:
+        """Whether the gap bears on this target. One with a workaround excuses nothing where that is in use."""
+        return self.is_about(environment) and not (self.workaround and "fixes" in environment.variants)
+
+    def is_about(self, environment: Environment) -> bool:
+        """Whether the gap is about this stack. What the stack does not say about itself rules nothing out."""
+        card = f"{environment.device} {environment.architecture}".lower()
+        known = {name: parse_version(environment.versions.get(name, "")) for name in self.versions}
+        return (
+            self.framework == environment.framework
+            and (not self.platform or environment.platform in self.platform)
+            and (not self.variant or any(name in environment.variants for name in self.variant))
+            and not any(name in environment.variants for name in self.not_variant)
+            and (not self.gpu or not card.strip() or any(name in card for name in self.gpu))
+            and all(environment.capabilities.get(name, has) == has for name, has in self.capabilities.items())
+            and all(
+                version is None or parse_range(self.versions[name]).contains(version.base_version, prereleases=True)
+                for name, version in known.items()
+            )
+        )
+
+    def is_fixed(self, environment: Environment) -> bool:
+        """Whether every version in `fixed_in` is known to be reached. A pre-release does not reach its release."""
+        pairs = [(parse_version(environment.versions.get(n, "")), parse_version(v)) for n, v in self.fixed_in.items()]
+        return bool(pairs) and all(have and need and have >= need for have, need in pairs)
+
+    def covers(self, case_id: str, op: str, facts: Mapping[str, Value]) -> bool:
+        return all_hold(self.conditions, case_id, op, facts)
+
+    def describes(self, failure: Attempt) -> bool:
+        """Whether this is the gap's own symptom. A wrong answer may fail only checks that the gap names."""
+        if failure.outcome not in self.outcome:
+            return False
+        if failure.outcome == "wrong" and self.check:
+            return set(failure.failed_checks) <= set(self.check)
+        text = " ".join(failure.message.lower().split())
+        return not self.message or any(" ".join(part.lower().split()) in text for part in self.message)

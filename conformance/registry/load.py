@@ -1,0 +1,197 @@
+"""Reading registry files, as people save them, with errors that name the file, the entry and the cure."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from packaging.specifiers import InvalidSpecifier
+
+from conformance.case.conditions import merge_vocabularies, parse_condition
+from conformance.case.suite import Catalog
+from conformance.case.target import PLATFORMS, parse_framework
+from conformance.errors import UsageError, unknown
+from conformance.registry.gap import Entry, Gap
+from conformance.registry.rules import Registry
+from conformance.registry.versions import COMPONENTS, parse_range, parse_version
+from conformance.results.reader import Run
+from conformance.results.schema import FAILURES
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+SCHEMA = 1
+MAX_BYTES = 4 << 20
+CAPABILITIES = ("magma",)
+
+_LISTS = ("platform", "variant", "not_variant", "gpu", "where", "outcome", "message", "check", "upstream")
+_CHOICES = {
+    "kind": ("bug", "limit", "documented"),
+    "platform": (*PLATFORMS, "gpu"),
+    "outcome": FAILURES,
+    "evidence": ("observed", "inspected", "reported"),
+    "action": ("xfail", "skip"),
+}
+_ANY_CASE = (*_CHOICES, "variant", "not_variant", "gpu", "check", "witness")
+
+
+class _Words:
+    """What an entry may name: whatever the suites define, and whatever the runs at hand show of other suites."""
+
+    def __init__(self, catalog: Catalog, runs: Sequence[Run]) -> None:
+        self.catalog = catalog
+        self.vocabulary = merge_vocabularies([catalog.vocabulary, *(run.header.vocabulary for run in runs)])
+        self.checks = {*catalog.check_names, *(name for run in runs for name in run.header.checks)}
+        self.variants = {(variant.framework, variant.name) for variant in catalog.variants}
+        stacks = [environment for run in runs for environment in run.header.targets.values()]
+        self.variants |= {(stack.framework, name) for stack in stacks for name in stack.variants}
+
+
+def load_registry(
+    catalog: Catalog, paths: Sequence[Path] = (), builtin: bool = True, runs: Sequence[Run] = ()
+) -> Registry:
+    """The suites' own gaps and those in `paths`. Drafts are refused, and so is an id that is used twice."""
+    gaps = read_gaps(catalog, paths, builtin, runs)
+    seen: dict[str, Gap] = {}
+    for gap in gaps:
+        if gap.draft and not gap.reason.strip():
+            raise UsageError(f"{gap.source}, gap {gap.id!r}: this is a draft. Fill in `reason` to accept it.")
+        if seen.setdefault(gap.id, gap) is not gap:
+            raise UsageError(f"{gap.source}, gap {gap.id!r}: {seen[gap.id].source} has this id too; rename one")
+    return Registry(gaps)
+
+
+def read_gaps(
+    catalog: Catalog, paths: Sequence[Path] = (), builtin: bool = True, runs: Sequence[Run] = ()
+) -> list[Gap]:
+    folders = [suite.folder / "cases" / "gaps" for suite in catalog.suites[0 if builtin else 1 :]]
+    files = [file for folder in folders for file in sorted(folder.glob("*.toml"))]
+    for path in paths:
+        found = sorted(path.glob("*.toml")) if path.is_dir() else [path]
+        if not found:
+            raise UsageError(f"--registry {path}: the folder has no .toml file")
+        files += found
+    unique = {file.resolve(): file for file in files}.values()
+    words = _Words(catalog, runs)
+    return [gap for file in unique for gap in _read_file(file, words)]
+
+
+def _read_file(path: Path, words: _Words) -> Iterable[Gap]:
+    try:
+        document = {key.lower(): value for key, value in tomllib.loads(_text(path)).items()}
+        for key in document.keys() - {"gap", "schema"}:
+            raise UsageError(f"{unknown('table or key', key, ['gap', 'schema'])} Each entry begins with [[gap]].")
+        if document.get("schema", SCHEMA) != SCHEMA:
+            raise UsageError(f"schema {document['schema']!r} is not one that this release reads; upgrade it")
+        tables = document.get("gap", [])
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise UsageError("begin each entry with [[gap]], in double brackets")
+    except (UsageError, ValueError) as error:
+        raise UsageError(f"{path}: {error}") from None
+    except RecursionError:
+        raise UsageError(f"{path}: values are nested too deeply; a gap needs only flat lists and tables") from None
+    for number, table in enumerate(tables, 1):
+        try:
+            yield _gap(table, str(path), words)
+        except (UsageError, msgspec.ValidationError) as error:
+            name = repr(table["id"]) if "id" in table else f"number {number}"
+            raise UsageError(f"{path}, gap {name}: {str(error).replace('`$.', '`')}") from None
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read it: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError("past the limit of 4 MiB for a registry file; split it")
+    try:
+        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _gap(table: dict[str, Any], source: str, words: _Words) -> Gap:
+    entry = msgspec.convert(_normalised(table), Entry)
+    entry.framework = parse_framework(entry.framework.strip())
+    variants = [name for framework, name in words.variants if framework == entry.framework]
+    for name in (*entry.variant, *entry.not_variant):
+        if name not in variants:
+            raise unknown(f"variant of {entry.framework}", name, variants)
+    for name in entry.capabilities.keys() - CAPABILITIES:
+        raise unknown("capability", name, CAPABILITIES)
+    for name in entry.check:
+        if name not in words.checks:
+            raise unknown("check", name, words.checks)
+    _validate_versions(entry)
+    _validate_symptom(entry)
+    if entry.witness and entry.witness.split("/")[0] not in set(words.vocabulary["op"]) - set(words.catalog.ops):
+        entry.witness = words.catalog.case(entry.witness).id
+    conditions = tuple(parse_condition(text, words.vocabulary) for text in entry.where)
+    return Gap(**msgspec.structs.asdict(entry), conditions=conditions, source=source)
+
+
+def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+    """Forgive letter case, and one string where a list is meant."""
+    fields: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if key not in Entry.__struct_fields__:
+            raise unknown("field", written, Entry.__struct_fields__)
+        if key in fields:
+            raise UsageError(f"{key} is given twice")
+        items = value if isinstance(value, list) else [value]
+        if key in _ANY_CASE:
+            items = [item.strip().lower() if isinstance(item, str) else item for item in items]
+        for item in items if key in _CHOICES else ():
+            if item not in _CHOICES[key]:
+                raise unknown(key, str(item), _CHOICES[key])
+        if key == "platform" and "gpu" in items:
+            items = [*(item for item in items if item != "gpu"), "cuda", "rocm"]
+        if isinstance(value, dict):
+            items = [{name.lower(): item for name, item in value.items()}]
+        if key in ("versions", "fixed_in") and not (
+            isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
+        ):
+            raise UsageError(f'write {key} as a table of quoted versions, like {key} = {{ torch = "2.10.0" }}')
+        fields[key] = items if key in _LISTS or isinstance(value, list) else items[0]
+    return fields
+
+
+def _validate_versions(entry: Entry) -> None:
+    for name in {*entry.versions, *entry.fixed_in}.difference(COMPONENTS):
+        raise unknown("component", name, COMPONENTS)
+    for name, text in entry.fixed_in.items():
+        if parse_version(text) is None:
+            raise UsageError(f'fixed_in.{name} is {text!r}; write the first fixed version, like "2.10.0"')
+    for name, text in entry.versions.items():
+        try:
+            parse_range(text)
+        except InvalidSpecifier:
+            raise UsageError(f'versions.{name} is {text!r}; write a range, like ">=2.9,<2.11"') from None
+
+
+def _validate_symptom(entry: Entry) -> None:
+    if not entry.id.strip() or not entry.where:
+        raise UsageError('a gap needs an id, and at least one condition in `where`, such as "op=lstsq"')
+    if any(not text.strip() for text in entry.message):
+        raise UsageError("an empty `message` would match every failure; quote part of the real one")
+    if entry.action == "skip":
+        if not entry.reason.strip():
+            raise UsageError('action = "skip" needs a `reason`: what the case would hang or damage')
+    elif not entry.outcome:
+        raise UsageError(f"give the `outcome` that is expected: {', '.join(FAILURES)}")
+    if "error" in entry.outcome and not entry.message:
+        raise UsageError("give a `message`, part of the error's text, so that other errors are not excused")
+    if "wrong" in entry.outcome and not (entry.check or entry.message):
+        raise UsageError("give each `check` that fails, so that other wrong answers are not excused")

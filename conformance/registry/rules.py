@@ -1,0 +1,59 @@
+"""From an outcome and the registry to a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from conformance.case.model import Value
+from conformance.registry.gap import Gap
+from conformance.results.schema import FAILURES, Attempt, Environment, Result, Verdict
+
+
+@dataclass(frozen=True)
+class Registry:
+    gaps: Sequence[Gap]
+
+    def rules(self, environment: Environment) -> Rules:
+        return Rules([gap for gap in self.gaps if gap.concerns(environment)], environment)
+
+
+class Rules:
+    """The registry as it bears on one target."""
+
+    def __init__(self, gaps: Sequence[Gap], environment: Environment) -> None:
+        self.fixed = [gap for gap in gaps if gap.is_fixed(environment)]
+        self.open = [gap for gap in gaps if not gap.is_fixed(environment)]
+        self._skips = [gap for gap in self.open if gap.action == "skip"]
+        self._witnesses = {gap.witness: gap for gap in self.open if not gap.intermittent}
+
+    def forbidding(self, case_id: str, op: str, facts: Mapping[str, Value]) -> Gap | None:
+        """The gap, if any, that says not to run this case."""
+        return next((gap for gap in self._skips if gap.covers(case_id, op, facts)), None)
+
+    def apply(self, result: Result) -> None:
+        """Set the result's verdict, and the gap behind it."""
+        result.verdict, gap = self._verdict(result)
+        result.gap = gap.id if gap else None
+
+    def _verdict(self, result: Result) -> tuple[Verdict, Gap | None]:
+        if result.outcome == "pass":
+            gap = self._witnesses.get(result.id)
+            return ("xpass" if gap else "pass"), gap
+        if result.outcome not in FAILURES:
+            return "skip", self.forbidding(result.id, result.op, result.params)
+        if result.retry and result.retry.outcome == "pass":
+            gap = _match([gap for gap in self.open if gap.intermittent], result, result)
+            return ("xfail" if gap else "flaky"), gap
+        # A second attempt that fails in another way needs its own excuse.
+        for failure in (result, result.retry):
+            if failure and failure.outcome in FAILURES and not _match(self.open, result, failure):
+                gap = _match(self.fixed, result, failure)
+                return ("regression" if gap else "fail"), gap
+        return "xfail", _match(self.open, result, result)
+
+
+def _match(gaps: Sequence[Gap], result: Result, failure: Attempt) -> Gap | None:
+    """The first gap that describes the failure, but a case's own gap where it is a witness."""
+    found = [gap for gap in gaps if gap.covers(result.id, result.op, result.params) and gap.describes(failure)]
+    return min(found, key=lambda gap: gap.witness != result.id, default=None)

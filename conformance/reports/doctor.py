@@ -1,0 +1,36 @@
+"""The text of `conformance doctor`."""
+
+from __future__ import annotations
+
+import os
+import platform
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import scipy
+
+from conformance import __version__
+from conformance.case.target import Target
+from conformance.results.schema import Environment
+from conformance.run.link import TargetUnavailable
+from conformance.run.machine import gpu_evidence, usable_cores
+from conformance.sizes import show_size
+
+_HIDING = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "JAX_PLATFORMS")
+
+
+def diagnosis(found: Mapping[Target, Environment], missing: Mapping[Target, TargetUnavailable]) -> Iterator[str]:
+    yield f"gpu-conformance {__version__} on Python {platform.python_version()}, with {usable_cores()} usable cores"
+    yield f"References: SciPy {scipy.__version__}, NumPy {np.__version__}"
+    yield f"GPU: {gpu_evidence() or 'none seen (nvidia-smi lists none, and there is no /dev/nvidia0 or /dev/kfd)'}"
+    yield from (f"{name}={os.environ[name]!r} limits which GPUs are seen" for name in _HIDING if name in os.environ)
+    for target in sorted([*found, *missing], key=lambda target: (target.framework, target.device != "gpu")):
+        if target in missing:
+            yield f"\n{target.name}: not usable\n  {missing[target]}"
+            continue
+        stack = found[target]
+        hardware = [stack.platform, stack.device, stack.architecture, stack.memory and show_size(stack.memory)]
+        yield f"\n{target.name}: ready\n  {', '.join(str(part) for part in hardware if part)}"
+        for label in ("versions", "capabilities", "settings"):
+            if facts := getattr(stack, label):
+                yield f"  {label}: {', '.join(f'{name} {value}' for name, value in facts.items())}"

@@ -1,0 +1,97 @@
+"""The compatibility report: one self-contained page.
+
+The first screen is plain HTML. The cases travel as a compressed block for each op, which the page opens on demand.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+import msgspec
+
+from conformance import __version__
+from conformance.gate.causes import causes, rerun_command
+from conformance.gate.judgement import Judgement
+from conformance.gate.summary import coverage_lost
+from conformance.reports.gap_status import gap_statuses
+from conformance.reports.states import NOT_MEASURED, STATES, state_of, tally
+from conformance.results.schema import Attempt, Result
+from conformance.sizes import show_size
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_MOST_CAUSES = 60
+
+
+def html_page(judgement: Judgement) -> str:
+    columns = judgement.columns
+    by_op: dict[str, list[list[Result]]] = defaultdict(lambda: [[] for _ in columns])
+    for at, column in enumerate(columns):
+        for result in column.results:
+            by_op[result.op][at].append(result)
+    found = [cause for column in columns for cause in causes(column, judgement.is_red)]
+    found.sort(key=lambda cause: (cause.smallest.outcome != "wrong", -len(cause.results)))
+    gaps = gap_statuses(judgement)
+    script = "\n".join(path.read_text("utf-8") for path in sorted(_TEMPLATES.glob("*.js")))
+    data = {
+        "states": STATES,
+        "columns": [
+            {"label": c.label, "target": c.target, "rerun": rerun_command("CASE_ID", c.target, c.selection)}
+            for c in columns
+        ],
+        "ops": {op: _packed(results) for op, results in sorted(by_op.items())},
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters.update(number="{:,}".format, size=show_size)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("report.html").render(
+        judgement=judgement,
+        version=__version__,
+        causes=found[:_MOST_CAUSES],
+        more_causes=len(found[_MOST_CAUSES:]),
+        totals=[tally(column.results) for column in columns],
+        matrix={op: [tally(part) for part in results] for op, results in sorted(by_op.items())},
+        states=[*STATES.values(), NOT_MEASURED],
+        lost=coverage_lost(judgement),
+        gaps=gaps,
+        rocm_measured=any(column.environment.platform == "rocm" for column in columns),
+        rocm_gaps=[status for status in gaps if status.gap.platform == ["rocm"]],
+        data=data,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        link=lambda **parts: "#" + urlencode(parts),
+        rerun=rerun_command,
+    )
+
+
+def _packed(columns: Sequence[Sequence[Result]]) -> str:
+    """`ids`, and for each column and id either 0 or [form, values...], where a form is what many results share."""
+    ids = sorted({result.id for results in columns for result in results})
+    forms: dict[tuple[Any, ...], int] = {}
+    cells = []
+    for results in columns:
+        by_id: dict[str, list[Any]] = {}
+        for r in results:
+            checks = tuple((check.name, check.state, check.limit) for check in r.checks)
+            retry = r.retry and f"{r.retry.outcome} {_message(r.retry) if r.retry.message != r.message else ''}"
+            form = (state_of(r), r.verdict, r.outcome, r.gap, _message(r), retry, checks)
+            values = [[c.value, c.index, c.failing] if c.state == "fail" else c.value for c in r.checks]
+            by_id[r.id] = [forms.setdefault(form, len(forms)), *values]
+        cells.append([by_id.get(case_id, 0) for case_id in ids])
+    block = msgspec.json.encode({"ids": ids, "forms": list(forms), "cells": cells})
+    return base64.b64encode(gzip.compress(block, 6, mtime=0)).decode()
+
+
+def _message(attempt: Attempt) -> str:
+    """Nothing, where the message only repeats the checks."""
+    repeats = attempt.outcome == "wrong" and "; ".join(str(c) for c in attempt.checks if c.state == "fail")
+    return "" if attempt.message == repeats else attempt.message

@@ -1,0 +1,46 @@
+"""The states that reports show. Each has its own symbol and words, so that none depends on colour."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from conformance.results.schema import RED, Result
+
+
+class State(NamedTuple):
+    name: str
+    symbol: str
+    label: str
+
+
+#: Worst first.
+STATES = {
+    state.name: state
+    for state in (
+        State("wrong", "✖", "new wrong"),
+        State("error", "!", "new error"),
+        State("internal", "?", "not judged"),
+        State("known-wrong", "▲", "known wrong"),
+        State("known-error", "△", "known error"),
+        State("xpass", "◆", "gap not seen"),
+        State("pass", "✓", "pass"),
+        State("skipped", "⊘", "skipped"),
+        State("unsupported", "–", "unsupported"),
+    )
+}
+NOT_MEASURED = State("none", "·", "not measured")
+
+
+def state_of(result: Result) -> str:
+    if result.verdict == "skip":
+        return result.outcome
+    if result.verdict in (*RED, "xfail"):
+        return "known-" * (result.verdict == "xfail") + ("wrong" if result.outcome == "wrong" else "error")
+    return result.verdict
+
+
+def tally(results: Iterable[Result]) -> list[tuple[State, int]]:
+    counts = Counter(map(state_of, results))
+    return [(state, counts[name]) for name, state in STATES.items() if counts[name]]

@@ -1,0 +1,114 @@
+"""Reading and validating a results file."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from conformance.case.model import Value
+from conformance.errors import UsageError
+from conformance.results.schema import SCHEMA, End, Header, Line, Result
+
+MAX_LINE_BYTES = 1 << 20
+MAX_FILE_BYTES = 1 << 31
+_DECODER = msgspec.json.Decoder(Line)
+
+
+@dataclass
+class Run:
+    """`incomplete` says why the run cannot be taken as whole, and is empty if it can."""
+
+    path: Path
+    header: Header
+    results: list[Result]
+    incomplete: str = ""
+    seconds: float = 0
+
+
+class _Version(msgspec.Struct):
+    schema: int = 0
+
+
+def read_run(path: Path) -> Run:
+    """A file that merely stops early is an incomplete run. Any other damage is a `UsageError`."""
+    run: Run | None = None
+    end: End | None = None
+    seen: dict[str, set[str]] = {}
+    params: dict[str, dict[str, Value]] = {}
+    number, torn = 0, False
+    for number, text in _lines(path):
+        if not text.strip() and text:
+            continue
+        try:
+            line = _decode(text, first=run is None)
+            if run is None:
+                if not isinstance(line, Header):
+                    raise ValueError("a results file begins with a header line")
+                run, seen = Run(path, line, []), {target: set() for target in line.targets}
+            elif end or isinstance(line, Header):
+                raise ValueError("a second run begins here; give each run as a file of its own")
+            elif isinstance(line, End):
+                end = line
+            elif line.target not in seen or line.id in seen[line.target]:
+                what = "is there twice" if line.target in seen else "names a target that the header lacks"
+                raise ValueError(f"{line.id} on {line.target} {what}")
+            else:
+                seen[line.target].add(line.id)
+                if (shared := params.setdefault(line.id, line.params)) == line.params:
+                    line.params = shared
+                run.results.append(line)
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            torn = run is not None and not text.endswith(b"\n") and type(error) is msgspec.DecodeError
+            if not torn:
+                raise UsageError(f"{path}, line {number}: {error}") from None
+    if run is None:
+        raise UsageError(f"{path}, line 1: the file is empty; `conformance run --out {path}` writes one")
+
+    found = Counter(result.target for result in run.results)
+    counted = f"{len(run.results):,} of {sum(run.header.planned.values()):,} results"
+    if end is None or torn:
+        run.incomplete = f"{path}, line {number}: the run stops here, with {counted}; `--resume` finishes it"
+    elif end.cases != len(run.results) or found != +Counter(run.header.planned):
+        run.incomplete = f"{path}, line {number}: the run is marked complete, but the file has {counted}"
+    else:
+        run.seconds = end.seconds
+    return run
+
+
+def _decode(text: bytes, first: bool) -> Line:
+    if first:
+        text = text.removeprefix(codecs.BOM_UTF8)
+        try:
+            schema = msgspec.json.decode(text, type=_Version).schema
+        except msgspec.DecodeError as error:
+            raise ValueError(f"this is not a results file, which has one JSON object on each line ({error})") from None
+        if schema > SCHEMA:
+            raise ValueError(f"schema {schema} is newer than this release reads ({SCHEMA}); upgrade gpu-conformance")
+    line: Line = _DECODER.decode(text)
+    return line
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Numbered lines. A compressed file that is cut short ends in an empty one."""
+    number = total = 0
+    try:
+        with path.open("rb") as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            while text := stream.readline(MAX_LINE_BYTES + 1):
+                number, total = number + 1, total + len(text)
+                if len(text) > MAX_LINE_BYTES or total > MAX_FILE_BYTES:
+                    raise UsageError(f"{path}, line {number}: past the limits of 1 MiB for a line and 2 GiB for a file")
+                yield number, text
+    except EOFError:
+        yield number + 1, b""
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise UsageError(f"{path}, line {number + 1}: the compressed data is damaged ({error})") from None
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None

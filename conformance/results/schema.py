@@ -1,0 +1,119 @@
+"""The lines of a results file. docs/results.md describes them."""
+
+from __future__ import annotations
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from conformance.case.model import Value
+
+SCHEMA = 1
+
+Failure = Literal["wrong", "error", "crash", "timeout", "fallback"]
+Outcome = Literal["pass", Failure, "unsupported", "skipped", "internal"]
+Verdict = Literal["pass", "xpass", "xfail", "skip", "flaky", "regression", "fail"]
+FAILURES: tuple[str, ...] = get_args(Failure)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+#: The verdicts that always fail the gate.
+RED = ("fail", "regression", "flaky")
+
+
+class Environment(Struct, omit_defaults=True):
+    """What a target turned out to be."""
+
+    framework: str
+    platform: Literal["cpu", "cuda", "rocm"]
+    device: str
+    versions: dict[str, str]
+    variants: tuple[str, ...] = ()
+    architecture: str = ""
+    memory: int = 0
+    capabilities: dict[str, bool] = {}
+    settings: dict[str, bool | str] = {}
+
+    def __str__(self) -> str:
+        shown = [name for name in (self.framework, self.platform, "magma") if name in self.versions]
+        return f"{', '.join(f'{name} {self.versions[name]}' for name in shown)} on {self.device}"
+
+
+class Selection(Struct):
+    """`digest` identifies the cases selected before sharding. The rest says how to select them again."""
+
+    tier: str
+    where: list[str]
+    digest: str
+    shard: tuple[int, int] = (1, 1)
+    suites: list[str] = []
+    python: str | None = None
+    max_memory: int | None = None
+
+
+class Header(Struct, tag_field="type", tag="header"):
+    schema: int
+    version: str
+    started: str
+    selection: Selection
+    targets: dict[str, Environment]
+    #: How many case lines each target is to have.
+    planned: dict[str, int]
+    #: The versions of the libraries that made the references.
+    oracle: dict[str, str] = {}
+    #: The words of conditions and the names of checks, so that a registry can be applied without the suites.
+    vocabulary: dict[str, list[str]] = {}
+    checks: list[str] = []
+
+
+class Measurement(Struct, omit_defaults=True, frozen=True, gc=False):
+    """One check's worst value (None for NaN or infinity). A failure adds where it is, the first one, and how many."""
+
+    name: str
+    state: Literal["pass", "fail", "n/a"]
+    value: float | None
+    limit: float
+    index: tuple[int, ...] = ()
+    first: tuple[int, ...] = ()
+    failing: int = 0
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.name} is {'not finite' if self.value is None else format(self.value, '.4g')} (limit {self.limit:g})"
+        )
+        text += f" at {list(self.index)}" * bool(self.index)
+        return text + f", {self.failing} fail from {list(self.first)}" * (bool(self.index) and self.failing > 1)
+
+
+class Attempt(Struct, omit_defaults=True, kw_only=True, gc=False):
+    outcome: Outcome
+    checks: tuple[Measurement, ...]
+    message: str
+    #: Seconds in the worker.
+    time: float
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return list(dict.fromkeys(check.name for check in self.checks if check.state == "fail"))
+
+
+class Result(Attempt, tag_field="type", tag="case", kw_only=True):
+    """The first attempt at a case on a target, and the second if the first failed."""
+
+    id: str
+    op: str
+    target: str
+    verdict: Verdict
+    params: dict[str, Value]
+    retry: Attempt | None = None
+    gap: str | None = None
+
+
+class End(Struct, tag_field="type", tag="end"):
+    cases: int
+    seconds: float
+
+
+Line = Header | Result | End
+
+
+def attempt(outcome: Outcome, message: str = "", checks: tuple[Measurement, ...] = (), time: float = 0) -> Attempt:
+    return Attempt(outcome=outcome, checks=checks, message=message, time=float(f"{time:.2g}"))

@@ -1,0 +1,126 @@
+"""What a run is to do: its options, its header, and its cases in chunks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+
+import numpy as np
+import scipy
+
+from conformance import __version__
+from conformance.case.model import Case
+from conformance.case.selection import digest, signature
+from conformance.case.suite import Catalog
+from conformance.errors import UsageError
+from conformance.inputs.tiling import long_axis
+from conformance.results.reader import read_run
+from conformance.results.schema import SCHEMA, Header, Result, Selection
+from conformance.run.pool import Chunk
+from conformance.run.targets import Found
+
+_CHUNK_CASES = 64
+_CHUNK_ELEMENTS = 1 << 19
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    targets: Sequence[str] = ()
+    tier: str = "standard"
+    where: Sequence[str] = ()
+    suites: Sequence[Path] = ()
+    python: str | None = None
+    shard: tuple[int, int] = (1, 1)
+    timeout: float | None = None
+    max_memory: int | None = None
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and not 0 < self.timeout <= 1e6:
+            raise UsageError(f"--timeout takes seconds above 0 and up to 1000000, not {self.timeout:g}")
+
+
+def make_header(
+    options: RunOptions, catalog: Catalog, selected: Sequence[Case], found: Found, planned: Mapping[str, int]
+) -> Header:
+    suites = [str(folder) for folder in options.suites]
+    return Header(
+        schema=SCHEMA,
+        version=__version__,
+        started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        selection=Selection(
+            options.tier,
+            list(options.where),
+            digest(selected),
+            options.shard,
+            suites,
+            options.python,
+            options.max_memory,
+        ),
+        targets={target.name: environment for target, environment in found.items()},
+        planned=dict(planned),
+        oracle={"numpy": np.__version__, "scipy": scipy.__version__},
+        vocabulary=catalog.vocabulary,
+        checks=catalog.check_names,
+    )
+
+
+def resumable(path: Path, header: Header) -> list[Result]:
+    """The results of an earlier try at this very run. Those that the suite failed to judge are left to run again."""
+    if not path.exists():
+        return []
+    earlier = read_run(path)
+    old = earlier.header
+    changes = {
+        "the cases selected": (old.selection.digest, header.selection.digest),
+        "the shard": (old.selection.shard, header.selection.shard),
+        "--max-memory": (old.selection.max_memory, header.selection.max_memory),
+        "the targets": (sorted(old.targets), sorted(header.targets)),
+        "gpu-conformance's version": (old.version, header.version),
+        "NumPy or SciPy": (old.oracle, header.oracle),
+        **{
+            f"the {field} of {name}": (getattr(old.targets[name], field), getattr(now, field))
+            for name, now in header.targets.items()
+            if name in old.targets
+            for field in now.__struct_fields__
+        },
+    }
+    for what, (before, after) in changes.items():
+        if before != after:
+            advice = "Restore it, or leave out --resume to start again."
+            raise UsageError(f"cannot resume {path}: {what} changed from {before} to {after}. {advice}")
+    return [result for result in earlier.results if result.outcome != "internal"]
+
+
+def chunked(work: Mapping[str, Sequence[Case]]) -> list[Chunk]:
+    """Chunks of one op, with like signatures together. Large cases come first, so that none is left to run alone."""
+    wanted = {target: set(cases) for target, cases in work.items()}
+    everything = sorted(dict.fromkeys(itertools.chain(*work.values())), key=signature)
+    chunks = [part for _, cases in itertools.groupby(everything, lambda case: case.op) for part in _split(list(cases))]
+    chunks.sort(key=lambda cases: _weight(cases[0]) < _CHUNK_ELEMENTS)
+    return [
+        {target: mine for target in work if (mine := [case for case in cases if case in wanted[target]])}
+        for cases in chunks
+    ]
+
+
+def _weight(case: Case) -> int:
+    axis = long_axis(case)
+    return math.prod(case.shape) if axis is None else max(axis.length(case), math.prod(case.shape)) // 8
+
+
+def _split(cases: list[Case]) -> Iterator[list[Case]]:
+    chunk: list[Case] = []
+    weight = 0
+    for case in cases:
+        full = len(chunk) >= _CHUNK_CASES and signature(case) != signature(chunk[-1])
+        if chunk and (full or weight + _weight(case) > _CHUNK_ELEMENTS):
+            yield chunk
+            chunk, weight = [], 0
+        chunk.append(case)
+        weight += _weight(case)
+    yield chunk

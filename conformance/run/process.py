@@ -1,0 +1,92 @@
+"""Starting and stopping one worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from conformance.case.suite import PACKAGE_DIR, Catalog
+from conformance.case.target import Target
+from conformance.errors import UsageError
+
+#: Dropping the current folder from the path keeps a source tree there from shadowing the installed framework.
+_FIRST_WORDS = (
+    "import sys; sys.path[:] = filter(None, sys.path); import json; "
+    "setup = json.loads(sys.stdin.buffer.readline()); exec(setup['boot']); boot(setup)"
+)
+#: Thread pools that spin while judges hold the cores make small calls a hundred times slower. The user's setting wins.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+
+
+def setup_line(target: Target, catalog: Catalog) -> bytes:
+    """The first line that a worker reads: its target, and the source of all that it will run."""
+    sources = {
+        ".".join(("conformance", *path.relative_to(PACKAGE_DIR).with_suffix("").parts)): path.read_text("utf-8")
+        for folder in ("worker", "fixes")
+        for path in sorted((PACKAGE_DIR / folder).rglob("*.py"))
+    }
+    sources = {name.removesuffix(".__init__"): source for name, source in sources.items()}
+    calls = []
+    for suite in catalog.suites:
+        for path in sorted(suite.folder.glob("cases/calls/[!.]*.py")):
+            name = f"{suite.package}.calls.{path.stem}"
+            sources[name] = path.read_text("utf-8")
+            if is_call_file(path, target.framework):
+                calls.append(name)
+    setup = {
+        "boot": sources["conformance.worker.boot"],
+        "sources": sources,
+        "calls": calls,
+        "framework": target.framework,
+        "device": target.device,
+        "index": target.index or 0,
+        "variants": target.variant_names,
+    }
+    return json.dumps(setup).encode() + b"\n"
+
+
+def is_call_file(path: Path, framework: str) -> bool:
+    """`torch.py` and `torch_images.py` hold torch's calls; `all_invariants.py` is for every framework."""
+    return path.stem.split("_")[0] in (framework, "all")
+
+
+class WorkerProcess:
+    """A worker in a process group of its own, which Ctrl-C does not reach and `kill` ends whole."""
+
+    def __init__(self, python: str | None) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+        try:
+            self._process = subprocess.Popen(
+                [python or sys.executable, "-c", _FIRST_WORDS],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env={**_ONE_THREAD, **os.environ},
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._log.close()
+            raise UsageError(f"--python {python}: {error.strerror}; give a Python or a script that runs one") from None
+        assert self._process.stdin and self._process.stdout
+        self._files = (self._process.stdout, self._process.stdin, self._log)
+        #: To read replies, to write requests, and to read what the worker printed before it took over its streams.
+        self.descriptors = [file.fileno() for file in self._files]
+        for pipe in self.descriptors[:2]:
+            os.set_blocking(pipe, False)
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        for file in self._files:
+            file.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)

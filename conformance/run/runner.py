@@ -1,0 +1,84 @@
+"""A whole run, from options to a results file."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from conformance.case.model import Case
+from conformance.case.selection import select, shard
+from conformance.case.suite import Catalog
+from conformance.errors import CannotJudge
+from conformance.registry.rules import Registry, Rules
+from conformance.results.reader import Run
+from conformance.results.schema import Header, Result, attempt
+from conformance.results.writer import ResultsWriter
+from conformance.run.execute import Abandoned, Executor, result_of
+from conformance.run.fleet import Fleet
+from conformance.run.machine import default_jobs
+from conformance.run.plan import RunOptions, chunked, make_header, resumable
+from conformance.run.pool import Pool
+from conformance.run.targets import discover, parse_targets, require
+
+
+class Observer(Protocol):
+    def begin(self, header: Header, notes: Sequence[str]) -> None: ...
+    def advance(self, results: Sequence[Result]) -> None: ...
+
+
+def held_back(case: Case, target: str, rules: Rules) -> Result | None:
+    """The result of a case that the registry says must not be run."""
+    gap = rules.forbidding(case.id, case.op.name, case.facts)
+    return gap and result_of(case, target, attempt("skipped", f"not run, because of {gap.id}: {gap.reason}"))
+
+
+def run(options: RunOptions, catalog: Catalog, registry: Registry, out: Path, resume: bool, observer: Observer) -> Run:
+    """Nothing is written until every target has answered, so a run that cannot start leaves `out` as it was."""
+    started, jobs = time.monotonic(), options.jobs or default_jobs()
+    targets = parse_targets(options.targets, catalog)
+    with Fleet(catalog, options.python, jobs) as fleet:
+        for target in targets:
+            fleet.start(target)
+        # The frameworks import meanwhile.
+        selected = select(catalog, options.tier, options.where)
+        if not selected:
+            raise CannotJudge(f"no case of the {options.tier} tier meets {' and '.join(options.where)}")
+        cases = shard(selected, *options.shard)
+        for op in {case.op for case in cases}:
+            catalog.reference(op)
+        found, notes = (require(targets, fleet), []) if targets else discover(fleet)
+
+        work = {target.name: [case for case in cases if target.runs(case.op.name)] for target in found}
+        header = make_header(options, catalog, selected, found, {name: len(mine) for name, mine in work.items()})
+        rules = {name: registry.rules(environment) for name, environment in header.targets.items()}
+        results = resumable(out, header) if resume else []
+        done = {(result.target, result.id) for result in results}
+        for name, mine in work.items():
+            left = {case: held_back(case, name, rules[name]) for case in mine if (name, case.id) not in done}
+            work[name] = [case for case, result in left.items() if result is None]
+            results += filter(None, left.values())
+        for result in results:
+            rules[result.target].apply(result)
+
+        writer = ResultsWriter(out, header, results)
+        pool = Pool(Executor(catalog, options.timeout, options.max_memory), fleet, chunked(work), jobs)
+        abandoned: dict[str, str] = {}
+        try:
+            observer.begin(header, notes)
+            observer.advance(results)
+            with contextlib.closing(pool.run()) as stream:
+                for batch in stream:
+                    if isinstance(batch, Abandoned):
+                        abandoned.setdefault(batch.target, f"{batch.target} was given up: {batch.reason}")
+                        continue
+                    for result in batch:
+                        rules[result.target].apply(result)
+                    results += batch
+                    writer.add(batch)
+                    observer.advance(batch)
+        finally:
+            writer.close(complete=len(results) == sum(header.planned.values()))
+    return Run(out, header, results, "\n".join(abandoned.values()), time.monotonic() - started)

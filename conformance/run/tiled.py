@@ -1,0 +1,167 @@
+"""Judging every element of an output that is too large to fetch.
+
+The worker keeps the outputs. The parent judges the two ends and some tiles with the op's own checks, and has the
+worker say which tiles differ from one that passed. Those are judged in turn, until each is accounted for.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from msgspec.structs import replace
+
+from conformance.case.model import Array
+from conformance.checks.numerics import largest
+from conformance.inputs.precision import dtype_like, epsilon, rounded
+from conformance.results.schema import Attempt, attempt
+from conformance.run.lease import Lease
+from conformance.run.replies import from_checks, without_values
+from conformance.run.trial import Trial
+from conformance.worker.protocol import Header
+from conformance.worker.tiles import Span, along
+
+#: Tiles that pass yet differ (in the signs of vectors, say) are compared against this many times...
+_MOST_EXEMPLARS = 8
+#: ...and after that this many more are fetched and judged one by one.
+_MOST_JUDGED = 2500
+#: Tiles count as equal within this many eps of the largest value, since atomic sums round differently each time.
+_SAME_EPS = 2
+
+
+class _Interrupted(Exception):
+    def __init__(self, reply: Header) -> None:
+        self.reply = reply
+
+
+def run_tiled(trial: Trial, lease: Lease) -> tuple[Attempt, Header]:
+    """The attempt, and the reply that decided it."""
+    reply, _ = lease.ask(trial.request, trial.arrays)
+    found = without_values(trial, reply)
+    try:
+        found = found or _Outputs(trial, lease).judge(reply["seconds"])
+    except _Interrupted as stop:
+        reply = stop.reply
+        memory = reply["status"] == "out-of-memory"
+        found = without_values(trial, reply) if memory else None
+        found = found or attempt("internal", f"could not read the outputs back: {reply['message']}")
+    return found, reply
+
+
+class _Outputs:
+    def __init__(self, trial: Trial, lease: Lease) -> None:
+        assert trial.tiling
+        self.trial, self.lease, self.tiles = trial, lease, trial.tiling.tiles
+        of_output = trial.case["derivative"] != "reverse"
+        self.head, self.period = trial.tiling.head(of_output), trial.tiling.period(of_output)
+        self.right = trial.expectation.outputs
+        self.axes = [trial.tiling.position(name, array, of_output) or 0 for name, array in self.right.items()]
+        self.eps = epsilon(trial.case.dtype)
+        self.tail_start = self.head + self.tiles * self.period
+        self.ends = [
+            (self._read(at, 0, self.head), self._read(at, self.tail_start, shape[axis] - self.tail_start))
+            for at, (shape, axis) in enumerate(zip(trial.shapes, self.axes, strict=True))
+        ]
+
+    def judge(self, seconds: float) -> Attempt:
+        first = self._tile(0)
+        found = self._measure(first, self.ends, seconds)
+        if found.outcome != "pass":
+            right = [rounded(array, dtype_like(array, self.trial.case.dtype)) for array in self.right.values()]
+            tile_is_good = self._measure(first, self._ends_of(right), 0).outcome == "pass"
+            return self._located(found, first if tile_is_good else self._middle_of(right), self._ends_of(right))
+
+        suspects = self._differing(first, 0) > 0
+        # Samples are fetched whatever the device says of them, which keeps the comparison honest.
+        for index in sorted({self.tiles // 2, self.tiles * 8 // 9, self.tiles - 1}):
+            if not suspects[index] and not all(map(np.array_equal, self._tile(index), first)):
+                return attempt("internal", f"tile {index} differs from the first, and the device did not notice")
+
+        for judged in range(_MOST_JUDGED):
+            if not suspects.any():
+                return found
+            index = int(suspects.argmax())
+            tile = self._tile(index)
+            other = self._measure(tile, self.ends, seconds)
+            if other.outcome != "pass":
+                return self._located(other, first, self.ends, suspects)
+            suspects[index] = False
+            if judged < _MOST_EXEMPLARS and suspects.any():
+                suspects &= self._differing(tile, _SAME_EPS) > 0
+        return attempt("internal", f"{int(suspects.sum())} tiles differ from those that passed: too many to judge")
+
+    def _measure(self, tile: list[Array], ends: list[tuple[Array, Array]], seconds: float) -> Attempt:
+        whole = [np.concatenate([a, mid, z], axis) for mid, (a, z), axis in zip(tile, ends, self.axes, strict=True)]
+        return from_checks(self.trial.expectation.measure(whole), seconds)
+
+    def _located(
+        self, found: Attempt, tile: list[Array], ends: list[tuple[Array, Array]], among: Array | None = None
+    ) -> Attempt:
+        """Restate a failure of the small problem as the first and the number of elements unlike a right answer."""
+        for tolerance in (30 if self.eps < 1e-4 else 4, 0):
+            places = [self._unlike(at, tile[at], ends[at], tolerance, among) for at in range(len(tile))]
+            if any(count for count, _ in places):
+                break
+        name, (count, first) = max(zip(self.right, places, strict=True), key=lambda item: item[1][0])
+        checks = [replace(check, index=(), first=(), failing=0) for check in found.checks]
+        message = f"{from_checks(checks, 0).message}; {count:,} elements of {name} are bad, the first at {list(first)}"
+        checks = [replace(c, first=first, failing=count) if c.state == "fail" else c for c in checks]
+        return replace(found, checks=tuple(checks), message=message)
+
+    def _unlike(
+        self, at: int, tile: Array, ends: tuple[Array, Array], tolerance: float, among: Array | None
+    ) -> tuple[int, tuple[int, ...]]:
+        axis, margin = self.axes[at], self._margin(tile, tolerance)
+        counts = self._compare(at, tile, margin) * (1 if among is None else among)
+        index = int((counts > 0).argmax())
+        start = self.head + index * self.period
+        parts = [(0, self.ends[at][0], ends[0]), (self.tail_start, self.ends[at][1], ends[1])]
+        total = int(counts.sum() - counts[index])
+        if counts[index]:
+            parts.insert(1, (start, self._read(at, start, self.period), tile))
+        first: tuple[int, ...] = ()
+        for offset, got, want in parts:
+            bad = ~(abs(got - want) <= margin)
+            total += int(bad.sum())
+            if bad.any() and not first:
+                step, *rest = map(int, np.argwhere(np.moveaxis(bad, axis, 0))[0])
+                first = (*rest[:axis], offset + step, *rest[axis:])
+        return total, first
+
+    def _margin(self, tile: Array, tolerance: float) -> float:
+        return float(largest(tile, tile.ndim)) * tolerance * self.eps if tile.dtype.kind in "fc" else 0
+
+    def _middle_of(self, arrays: list[Array]) -> list[Array]:
+        stop = self.head + self.period
+        return [array[along(axis, self.head, stop)] for array, axis in zip(arrays, self.axes, strict=True)]
+
+    def _ends_of(self, arrays: list[Array]) -> list[tuple[Array, Array]]:
+        return [
+            (array[along(axis, 0, self.head)], array[along(axis, self.head + self.period, array.shape[axis])])
+            for array, axis in zip(arrays, self.axes, strict=True)
+        ]
+
+    def _tile(self, index: int) -> list[Array]:
+        return [self._read(at, self.head + index * self.period, self.period) for at in range(len(self.axes))]
+
+    def _differing(self, tile: list[Array], tolerance: float) -> Array:
+        return np.sum([self._compare(at, part, self._margin(part, tolerance)) for at, part in enumerate(tile)], axis=0)
+
+    def _compare(self, at: int, exemplar: Array, margin: float) -> Array:
+        span = Span(self.axes[at], self.head, self.period, self.tiles)
+        return self._ask({"do": "compare", "output": at, "span": span, "tolerance": margin}, exemplar)
+
+    def _read(self, at: int, start: int, width: int) -> Array:
+        """`width` steps from `start`, fetched a period at a time so that a compiling backend sees one shape."""
+        axis, length = self.axes[at], self.trial.shapes[at][self.axes[at]]
+        parts = []
+        for begin in range(start, start + width, self.period):
+            safe = min(begin, length - self.period)
+            part = self._ask({"do": "read", "output": at, "axis": axis, "start": safe, "width": self.period})
+            parts.append(part[along(axis, begin - safe, start + width - safe)])
+        return np.concatenate(parts, axis) if parts else list(self.right.values())[at][along(axis, 0, 0)]
+
+    def _ask(self, request: Header, *arrays: Array) -> Array:
+        reply, received = self.lease.ask({**request, "memory": self.trial.request["memory"]}, arrays)
+        if reply["status"] != "ok":
+            raise _Interrupted(reply)
+        answer: Array = received[0]
+        return answer

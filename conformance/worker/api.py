@@ -1,0 +1,54 @@
+"""What a suite's calls are written with."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+#: A framework's own array.
+Tensor = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CALLS: dict[str, Callable[..., Any]] = {}
+INVARIANTS: dict[str, Callable[..., Any]] = {}
+
+
+class Unsupported(Exception):
+    """The framework's API does not offer this on any platform."""
+
+
+def call(function: Function) -> Function:
+    """Declare how this framework runs the op that the function is named after.
+
+    Operands arrive by position. Keyword-only parameters are filled by name from the case's parameters, the op's
+    options, and `variants`. The function returns the outputs in the order of the reference's.
+    """
+    CALLS[function.__name__] = function
+    return function
+
+
+def invariant(function: Function) -> Function:
+    """Declare what is differentiated in place of an op whose outputs are unique only up to sign, phase or order.
+
+    The function gets the call, the backend (for `adjoint` and `triangle`), the operands, and keywords as a call does.
+    """
+    INVARIANTS[function.__name__] = function
+    return function
+
+
+def require(condition: bool, reason: str) -> None:
+    """Declare the case unsupported, for `reason`, unless `condition` holds."""
+    if not condition:
+        raise Unsupported(reason)
+
+
+@cache
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+
+
+def keywords_for(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _keywords(function)}

@@ -1,0 +1,1 @@
+"""Each framework's plumbing: probing, copies, layouts and derivatives. A module names its class `BACKEND`."""

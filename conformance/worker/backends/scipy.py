@@ -1,0 +1,35 @@
+"""The control: SciPy on NumPy arrays, in the case's own precision."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy
+
+from conformance.worker.api import require
+from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, check_index, cpu_name
+
+
+class SciPy(Backend):
+    name = "scipy"
+    layouts = STRIDED_LAYOUTS
+    place = "cpu"
+
+    def __init__(self, device: str, index: int, variants: Sequence[str]) -> None:
+        super().__init__(device, index, variants)
+        check_index(self.name, index, 1)
+
+    def describe(self) -> dict[str, Any]:
+        return {"platform": "cpu", "device": cpu_name(), "versions": {"scipy": scipy.__version__}}
+
+    def upload(self, array: Any, dtype: str) -> Any:
+        require(dtype != "bfloat16", "NumPy has no bfloat16")
+        return np.array(array)
+
+    def device_of(self, tensor: Any) -> str:
+        return "cpu"
+
+
+BACKEND = SciPy

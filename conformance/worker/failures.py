@@ -1,0 +1,42 @@
+"""What an exception from a framework means."""
+
+from __future__ import annotations
+
+import re
+
+from conformance.worker.protocol import Header
+
+_OUT_OF_MEMORY = re.compile(r"out ?of ?memory|MemoryError|RESOURCE_?EXHAUSTED|can't allocate memory", re.I)
+_REQUESTED = re.compile(r"allocat\w+ (?:request for )?([0-9][0-9,]*\.?[0-9]*) ?(bytes|[KMGTPE]iB)", re.I)
+_DEVICE = re.compile(r"(CUDA|HIP)[ _]?error|illegal (memory|address|instruction)|device-side assert", re.I)
+_LIBRARY = re.compile(r"(CU|HIP|ROC)(SOLVER|BLAS)_STATUS", re.I)
+#: How frameworks say that a matrix has no right answer, as opposed to failing for some other reason.
+_REFUSAL = re.compile(
+    r"singular|not invertible|positive[- ]definite|converge|ill-conditioned|full rank|non-?finite|\b(nans?|infs?)\b"
+    r"|decomposition was not successful|got info = [1-9]|LinAlgError: Error reported by",
+    re.I,
+)
+#: An allocation this many times what the whole case needs is the framework's fault, not the machine's.
+_ABSURD = 64
+
+
+def classify(error: Exception, needed: int) -> Header:
+    message = f"{type(error).__name__}: {error}".strip()
+    if len(message) > 1200:
+        message = f"{message[:600]} [...] {message[-600:]}"
+    if _OUT_OF_MEMORY.search(message) and _requested_bytes(message) <= max(_ABSURD * needed, 1 << 30):
+        return {"status": "out-of-memory", "message": message}
+    device, library = bool(_DEVICE.search(message)), bool(_LIBRARY.search(message))
+    return {
+        "status": "error",
+        "message": message,
+        "device": device and not library,
+        "refusal": bool(_REFUSAL.search(message)) and not device and not library,
+    }
+
+
+def _requested_bytes(message: str) -> float:
+    match = _REQUESTED.search(message)
+    if not match:
+        return 0
+    return float(match[1].replace(",", "")) * float(1024 ** "BKMGTPE".index(match[2][0].upper()))

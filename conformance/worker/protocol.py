@@ -1,0 +1,94 @@
+"""Messages between parent and worker: a marker, a JSON header, then the raw bytes of each array."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import struct
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+MARKER = b"\x00gpuconf"
+_PREFIX = struct.Struct("<8sI")
+_MAX_HEADER = 1 << 24
+
+Header = dict[str, Any]
+Message = tuple[Header, list[Any]]
+
+
+class ChannelError(Exception):
+    """The other end has gone, or sent something that is not a message."""
+
+
+class ChannelTimeout(ChannelError):
+    """The other end was silent past the deadline."""
+
+
+class Channel:
+    """One end of a pair of pipes. Set `deadline` (a `time.monotonic` value) to bound every wait."""
+
+    def __init__(self, reading: int, writing: int) -> None:
+        self.reading, self.writing = reading, writing
+        self.deadline: float | None = None
+
+    def send(self, header: Header, arrays: Sequence[Any] = ()) -> None:
+        text = json.dumps([header, [(array.dtype.str, array.shape) for array in arrays]]).encode()
+        self.write(_PREFIX.pack(MARKER, len(text)) + text)
+        for array in arrays:
+            self.write(_bytes_of(np.ascontiguousarray(array)))
+
+    def receive(self) -> Message:
+        marker, size = _PREFIX.unpack(self.read(_PREFIX.size))
+        if marker != MARKER or size > _MAX_HEADER:
+            raise ChannelError("received bytes that are not a message")
+        try:
+            header, layouts = json.loads(self.read(size))
+            if not isinstance(header, dict) or any(np.dtype(dtype).kind not in "biufc" for dtype, _ in layouts):
+                raise ValueError("only numeric arrays can be sent")
+            arrays = [np.empty(shape, dtype) for dtype, shape in layouts]
+        except (ValueError, TypeError, MemoryError) as error:
+            raise ChannelError(f"received a damaged message: {error}") from None
+        for array in arrays:
+            self._fill(_bytes_of(array))
+        return header, arrays
+
+    def read(self, size: int) -> bytes:
+        buffer = bytearray(size)
+        self._fill(memoryview(buffer))
+        return bytes(buffer)
+
+    def write(self, data: bytes | memoryview) -> None:
+        view = memoryview(data)
+        while view:
+            try:
+                view = view[os.write(self.writing, view) :]
+            except BlockingIOError:
+                self._wait(self.writing, select.POLLOUT)
+            except OSError as error:
+                raise ChannelError(f"the channel closed: {error.strerror}") from None
+
+    def _fill(self, view: memoryview) -> None:
+        while view:
+            try:
+                count = os.readv(self.reading, [view])
+            except BlockingIOError:
+                self._wait(self.reading, select.POLLIN)
+                continue
+            if not count:
+                raise ChannelError("the channel closed")
+            view = view[count:]
+
+    def _wait(self, descriptor: int, event: int) -> None:
+        poller = select.poll()
+        poller.register(descriptor, event)
+        left = None if self.deadline is None else min(max(self.deadline - time.monotonic(), 0), 2e6) * 1000
+        if not poller.poll(left):
+            raise ChannelTimeout("no reply in time")
+
+
+def _bytes_of(array: Any) -> memoryview:
+    return memoryview(array.reshape(-1).view(np.uint8))

@@ -1,0 +1,127 @@
+"""Imports the framework once, then forks a server, and another whenever one ends.
+
+The supervisor never runs an op or touches a GPU, which is what makes forking safe. A server that dies while it owes a
+reply is answered for, so the channel stays in step; one that dies at any other moment takes the worker with it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import mmap
+import os
+import select
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+import warnings
+from typing import IO, Any
+
+from conformance.worker.backends.base import Unavailable
+from conformance.worker.protocol import MARKER, Channel, ChannelError
+from conformance.worker.server import Server
+
+_LOG_TAIL = 1500
+
+
+def die_with_parent() -> None:
+    """Have Linux kill this process when its parent ends, even in the middle of a kernel that never returns."""
+    with contextlib.suppress(AttributeError, OSError):
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+
+
+def supervise(reading: int, writing: int, setup: dict[str, Any]) -> None:
+    die_with_parent()
+    warnings.simplefilter("ignore")
+    channel = Channel(reading, writing)
+    channel.write(MARKER)
+    try:
+        backend = importlib.import_module(f"conformance.worker.backends.{setup['framework']}")
+    except Exception as error:
+        absent = isinstance(error, ModuleNotFoundError) and error.name == setup["framework"]
+        reason = f"{setup['framework']} is not installed for {sys.executable}" if absent else _explain(error)
+        channel.send({"status": "unavailable", "installed": not absent, "message": reason})
+        return
+    try:
+        for name in setup["calls"]:
+            importlib.import_module(name)
+    except Exception as error:
+        channel.send({"status": "unavailable", "message": f"cannot load the calls in {name}: {_explain(error)}"})
+        return
+    channel.send({"status": "ok"})
+
+    owes_reply = mmap.mmap(-1, 1)
+    with tempfile.TemporaryFile("a+b", buffering=0) as log:
+        while True:
+            owes_reply[0] = 0
+            child = os.fork()
+            if child == 0:
+                try:
+                    _serve(channel, backend.BACKEND, setup, log, owes_reply)
+                except ChannelError:
+                    pass
+                except BaseException:
+                    traceback.print_exc()
+                os._exit(1)
+            code = _wait(child, reading)
+            log.seek(max(os.fstat(log.fileno()).st_size - _LOG_TAIL, 0))
+            printed = log.read().decode(errors="replace").strip()
+            if not owes_reply[0]:
+                print(printed, file=sys.stderr, flush=True)
+                os._exit(code if code >= 0 else 128 - code)
+            channel.send({"status": "ended", "code": code, "printed": printed})
+
+
+def _wait(child: int, reading: int) -> int:
+    """The child's exit code. Kills it if the parent hangs up first, as it may without a signal across a container."""
+    ended, wake = os.pipe()
+    codes = []
+
+    def reap() -> None:
+        codes.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        os.close(wake)
+
+    reaper = threading.Thread(target=reap)
+    reaper.start()
+    poller = select.poll()
+    poller.register(reading, select.POLLHUP)
+    poller.register(ended, select.POLLHUP)
+    if ended not in dict(poller.poll()):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+        os._exit(0)
+    reaper.join()
+    os.close(ended)
+    return codes[0]
+
+
+def _serve(channel: Channel, backend: Any, setup: dict[str, Any], log: IO[bytes], owes_reply: mmap.mmap) -> None:
+    die_with_parent()
+    os.dup2(log.fileno(), 1)
+    os.dup2(log.fileno(), 2)
+    try:
+        server, reason = Server(backend(setup["device"], setup["index"], setup["variants"])), ""
+    except Exception as error:
+        server, reason = None, _explain(error)
+    while True:
+        header, arrays = channel.receive()
+        owes_reply[0] = 1
+        log.truncate(0)
+        if header["do"] == "retire" or (header["do"] == "refresh" and server and server.used):
+            os._exit(0)
+        # SIGALRM's default action ends the process, which needs no help from a thread that is stuck in a library.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, header["timeout"])
+        started = time.perf_counter()
+        reply, arrays = server.handle(header, arrays) if server else ({"status": "unavailable", "message": reason}, [])
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        owes_reply[0] = 0
+        channel.send({**reply, "seconds": time.perf_counter() - started}, arrays)
+
+
+def _explain(error: Exception) -> str:
+    return str(error) if isinstance(error, Unavailable) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,17 @@
+"""`numpy.cumsum` along axis 1."""
+
+import numpy as np
+
+from conformance import Answer, Array, Named
+
+from ._sums import sum_checks
+
+checks = sum_checks
+
+
+def reference(p: Named) -> Answer:
+    return Answer({"y": p.x.cumsum(1, np.longdouble).astype(float)})
+
+
+def gradient(p: Named, c: Named) -> dict[str, Array]:
+    return {"x": c.y[:, ::-1].cumsum(1, np.longdouble)[:, ::-1]}

@@ -1,0 +1,52 @@
+"""X = e^A.
+
+SciPy's expm is off by up to 2e-12 in double precision, which is ample for judging single precision only. Double
+precision is judged against a Taylor series, summed in extended precision where the matrix is small enough to afford it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.linalg
+
+from conformance import Answer, Array, Check, Named, Scores
+from conformance.checks import numerics as nm
+
+FORWARD = Check("forward", "‖X − X*‖ / (‖X*‖ max(κ_exp, 10) eps), where κ_exp ≤ 50", 100)
+
+
+def _taylor(a: Array) -> Array:
+    if a.shape[-1] <= 16:
+        a = a.astype(np.result_type(a, np.longdouble))
+    squarings = max(int(np.frexp(abs(a).sum(-2).max(initial=0))[1]), 0)
+    small, identity = a / 2**squarings, np.eye(a.shape[-1])
+    x = identity + small / 21
+    for degree in range(20, 0, -1):
+        x = identity + small @ x / degree
+    for _ in range(squarings):
+        x = x @ x
+    return np.asarray(x, complex if np.iscomplexobj(a) else float)
+
+
+def reference(p: Named) -> Answer:
+    x = _taylor(p.a) if p.eps < 1e-10 else nm.each(scipy.linalg.expm, p.a)
+    # κ_exp ≈ ‖A‖ ∫ ‖e^(sA)‖ ‖e^((1−s)A)‖ ds / ‖e^A‖, taken at the midpoint. It is exact for normal matrices.
+    size, half, whole = (nm.two_norm_and_condition(y)[0] for y in (p.a, nm.each(scipy.linalg.expm, p.a / 2), x))
+    return Answer({"x": x}, kappa=nm.ratio(size * half**2, whole))
+
+
+def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
+    error = nm.ratio(nm.norm(got.x - want.x), nm.norm(want.x), np.maximum(want.kappa, 10) * p.eps)
+    yield FORWARD(error, where=want.kappa <= 50)
+
+
+def _frechet(a: Array, direction: Array) -> Array:
+    return np.asarray(nm.each(lambda a, e: scipy.linalg.expm_frechet(a, e, compute_expm=False), a, direction))
+
+
+def tangent(p: Named, d: Named) -> dict[str, Array]:
+    return {"x": _frechet(p.a, d.a)}
+
+
+def gradient(p: Named, c: Named) -> dict[str, Array]:
+    return {"a": _frechet(nm.adjoint(p.a), c.x)}

@@ -1,0 +1,32 @@
+"""det A = sign · e^log. A singular matrix gives a log that is −∞ or as small as rounding allows, never NaN."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from conformance import Answer, Array, Check, Named, Scores
+from conformance.checks import numerics as nm
+
+from ._determinants import determinant
+
+LOG = Check("log", "|log − log*| / ((√n κ + Σ |log |u_ii||) u)", 30)
+SIGN = Check("sign", "|sign − sign*| / (√n κ u)", 30)
+SINGULAR = Check("singular", "|sign| e^log / (|d*| + √n eps σ₁ · σ₁ ⋯ σₙ₋₁), where the other two say nothing", 30)
+
+
+def reference(p: Named) -> Answer:
+    found = determinant(p)
+    return Answer({"sign": found.sign, "log": found.log}, found=found)
+
+
+def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
+    found = want.found
+    yield LOG(nm.ratio(abs(got.log - want.log), found.relative), where=found.regular)
+    yield SIGN(nm.ratio(abs(got.sign - want.sign), found.phase), where=found.regular)
+    excess = np.where(got.log == -np.inf, -np.inf, got.log - np.logaddexp(want.log, found.log_absolute))
+    yield SINGULAR(abs(got.sign) * np.exp(excess), where=~found.regular)
+
+
+def tangent(p: Named, d: Named) -> dict[str, Array]:
+    trace = nm.diagonal(nm.inverse(p.a) @ d.a).sum(-1)
+    return {"sign": determinant(p).sign * (trace - trace.real), "log": trace.real}
