@@ -109,5 +109,5 @@ def along_an_axis(dtypes: Sequence[str], huge: Sequence[str]) -> Iterator[Grid]:
 
 
 def upsampling_axes(case: Case) -> list[Axis]:
-    whole = case["scale"] == int(case["scale"]) and case["centres"] != "corners"
-    return image_axes(case, (1, int(case["scale"])) if whole else None)
+    out, into = case["scale"].as_integer_ratio()
+    return image_axes(case, (into, out) if into <= 2 and case["centres"] != "corners" else None)

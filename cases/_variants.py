@@ -1,6 +1,12 @@
-"""Each framework's own choice of driver. The calls act on these."""
+"""Each framework's own choice of driver, and our workarounds. The calls act on these."""
 
 from conformance import Variant
+
+_FIXED = {
+    "torch": ["lstsq", "lu", "eigh", "eigvalsh", "solve_triangular", "expm", "upsample_nearest"],
+    "jax": ["expm", "det", "lu"],
+    "tensorflow": ["solve", "expm"],
+}
 
 VARIANTS = [
     *(
@@ -12,4 +18,5 @@ VARIANTS = [
         for driver in ("gesvd", "gesvdj", "gesvda")
     ),
     Variant("tensorflow", "nofast", "lstsq with fast=False", ["lstsq"]),
+    *(Variant(framework, "fixes", "through conformance.fixes", ops, "driver") for framework, ops in _FIXED.items()),
 ]

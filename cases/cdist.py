@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from conformance import Axis, Case, Grid, Inputs, Param
+from conformance import Axis, Case, Grid, Inputs, Param, grid
 
 from ._launches import BOTH_WAYS, long_axes, many_elements
 from ._tensors import ordinary, tensor_op
@@ -23,12 +23,13 @@ def grids() -> Iterator[Grid]:
     yield from ordinary(["1x1x1", "2x5x3", "2x25x8", "2x26x8"], others=[3, 26])
     yield from long_axes(["{n}x2x2", "1x{n}x2", {"shape": "1x2x2", "others": "{n}"}], BOTH_WAYS)
     sizes = [
-        {"shape": "{n}x64x2", "others": 64},
-        {"shape": "4x{n}x2", "others": 64},
+        {"shape": "{n}x64x2", "others": "64"},
+        {"shape": "4x{n}x2", "others": "64"},
         {"shape": "4x32x1", "others": "{n}"},
     ]
     yield from many_elements(sizes[:2], BOTH_WAYS, growth=32, dtypes=["float32"] * 3)
     yield from many_elements(sizes[2:], BOTH_WAYS, dtypes=["float32"] * 3)
+    yield grid("standard", "as reported on ROCm", kind="normal", shape="65537x16x2", dtype="float32", others=16)
 
 
 OP = tensor_op("cdist", "pairwise distances", grids, lambda case: _AXES, {"others": Param(3)}, inputs)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from conformance import Case, Grid, Inputs
+from conformance import Case, Grid, Inputs, grid
 
 from ._coverage import awkward, derivatives, every_kind, squares, triangles
 from ._launches import large_batches
@@ -27,6 +27,8 @@ def grids() -> Iterator[Grid]:
     yield triangles()
     yield from derivatives()
     yield from large_batches()
+    yield grid("standard", "as reported on MAGMA", kind="constant", shape="1x2x2", dtype="float32")
+    yield grid("full", "as reported on MAGMA", kind="even", shape=["262144x10x10", "524281x2x2"], dtype="float32")
 
 
 OP = matrix_op("cholesky", "A = L Lᴴ", DEFINITE, inputs, grids, TRIANGLE)

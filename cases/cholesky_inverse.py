@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from conformance import Case, Grid, Inputs
+from conformance import Case, Grid, Inputs, grid
 
 from ._coverage import awkward, derivatives, every_kind, squares, triangles
 from ._launches import large_batches
@@ -21,6 +21,7 @@ def grids() -> Iterator[Grid]:
     yield triangles()
     yield from derivatives(triangle=["lower", "upper"])
     yield from large_batches()
+    yield grid("full", "as reported on ROCm", kind="even", shape="20x425x425", dtype="float64")
 
 
 OP = matrix_op("cholesky_inverse", "the inverse of L Lᴴ", CHOLESKY_FACTORS, inputs, grids, TRIANGLE)

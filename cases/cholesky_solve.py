@@ -31,6 +31,8 @@ def grids() -> Iterator[Grid]:
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from derivatives(triangle=["lower", "upper"])
     yield from large_batches(rhs=True)
+    yield grid("standard", "as reported on ROCm", kind="even", shape="65536x5x5", dtype="float64", rhs=10)
+    yield grid("standard", "as reported on MAGMA", kind="even", shape="11x100x100", dtype="float32", rhs=200)
 
 
 OP = matrix_op("cholesky_solve", "x from L Lᴴ x = b", CHOLESKY_FACTORS, inputs, grids, {**RIGHT_HAND_SIDE, **TRIANGLE})

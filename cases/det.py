@@ -41,6 +41,7 @@ def grids() -> Iterator[Grid]:
         dtype=FLOATS[:2],
     )
     yield from large_batches()
+    yield grid("standard", "as reported on MAGMA", kind="constant", shape="3x3x3", dtype="float64")
 
 
 OP = matrix_op("det", "the determinant", KINDS, inputs, grids)

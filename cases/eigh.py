@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance import Grid
+from conformance import Grid, grid
 
 from ._coverage import awkward, derivatives, every_kind, squares, triangles
 from ._launches import FORWARD, large_batches
@@ -18,6 +18,9 @@ def grids() -> Iterator[Grid]:
     yield triangles()
     yield from derivatives()
     yield from large_batches(modes=FORWARD, huge=False)
+    yield grid("standard", "as reported on ROCm", kind="sqrt-tiny", shape="300x300", dtype="float32")
+    yield grid("standard", "as reported on ROCm", kind="identity", shape="65x65", dtype="complex64")
+    yield grid("standard", "as reported on CUDA", kind="normal", shape="512x17x17", dtype="complex64")
 
 
 OP = matrix_op("eigh", "A = V Λ Vᴴ", HERMITIAN, hermitian_matrix, grids, TRIANGLE)

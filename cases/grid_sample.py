@@ -29,7 +29,7 @@ def grids() -> Iterator[Grid]:
     points = [{"shape": "1x2x4x4", name: "{n}"} for name in ("rows", "columns")]
     yield from long_axes(["{n}x1x2x2", "1x{n}x2x2", *points], BOTH_LAYOUTS)
     yield from many_elements(["{n}x64x8x8", "64x{n}x8x8"], BOTH_LAYOUTS, dtypes=["float32"] * 3, rows=4, columns=4)
-    points = [{"shape": "2x64x4x4", "rows": "{n}", "columns": 16}, {"shape": "2x64x4x4", "rows": 16, "columns": "{n}"}]
+    points = [{"shape": "2x64x4x4", "rows": "16", "columns": "16", name: "{n}"} for name in ("rows", "columns")]
     yield from many_elements(points, BOTH_LAYOUTS, dtypes=["float32"] * 3)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance import Grid
+from conformance import Grid, grid
 
 from ._coverage import awkward, derivatives, every_kind, squares
 from ._launches import large_batches
@@ -20,6 +20,10 @@ def grids() -> Iterator[Grid]:
     yield from awkward(GENERAL)
     yield from derivatives()
     yield from large_batches()
+    yield grid(
+        "standard", "as reported on ROCm and MAGMA", kind="even", shape=["100000x3x3", "65536x2x2"], dtype="float32"
+    )
+    yield grid("full", "as reported on ROCm", kind="even", shape=["255x255", "1023x1023"], dtype="float32")
 
 
 OP = matrix_op("inv", "the inverse", GENERAL, one_matrix, grids)

@@ -46,6 +46,7 @@ def grids() -> Iterator[Grid]:
     )
     yield from derivatives(kind=["dominant", "normal"])
     yield from large_batches(kind="normal", modes=FORWARD)
+    yield grid("full", "as reported on ROCm", kind="triangular", shape="1000000x6x6", dtype="float32", form="packed")
 
 
 OP = matrix_op("lu", "A = P L U", GENERAL, one_matrix, grids, {"form": Param("plu", ["packed"]), "pivot": Param(True)})

@@ -50,6 +50,7 @@ def grids() -> Iterator[Grid]:
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from derivatives()
     yield from large_batches(rhs=True)
+    yield grid("full", "as reported on MAGMA", kind="even", shape="1x1109x1109", dtype="float32", rhs=1109)
 
 
 OP = matrix_op("lu_solve", "x from P L U x = b", KINDS, inputs, grids, {**RIGHT_HAND_SIDE, **TRANSPOSE})

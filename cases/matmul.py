@@ -43,6 +43,11 @@ def grids() -> Iterator[Grid]:
     yield from derivatives(["6x4", "3x4x5"])
     yield from large_batches(rhs=True)
     yield from long_axes(["{n}x3", "2x{n}x3"], FORWARD)
+    yield grid("standard", "as reported on ROCm", kind="normal", shape="600000x4", dtype="float32", rhs=4)
+    yield grid("standard", "as reported on ROCm", kind="normal", shape="2000000x4", dtype="float64", rhs=4)
+    yield grid(
+        "full", "as reported on ROCm", kind="normal", shape="546x2560", dtype="bfloat16", rhs=9728, layout="transposed"
+    )
 
 
 OP = matrix_op("matmul", "A B", GENERAL, inputs, grids, RIGHT_HAND_SIDE, [Axis("rows", -2, {"a": -2}, -2)])

@@ -37,6 +37,9 @@ def grids() -> Iterator[Grid]:
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from derivatives()
     yield from large_batches(rhs=True)
+    yield grid("standard", "as reported on ROCm", kind="dominant", shape="65537x3x3", dtype="float32", rhs=1)
+    yield grid("standard", "as reported on MAGMA", kind="normal", shape="2x3x3", dtype="float64", rhs=4096)
+    yield grid("standard", "as reported on MAGMA", kind="even", shape="65536x12x12", dtype="float32", rhs=1)
 
 
 OP = matrix_op("solve", "x from A x = b", GENERAL, inputs, grids, RIGHT_HAND_SIDE)

@@ -20,6 +20,15 @@ def grids() -> Iterator[Grid]:
         dtype="float32",
     )
     yield from oversized_images(growth=4)
+    yield grid(
+        "full",
+        "2^32 inputs to the backward kernel, as reported on ROCm",
+        kind="normal",
+        shape="1x1x4194304x1024",
+        dtype="float16",
+        scale=0.5,
+        derivative="reverse",
+    )
 
 
 OP = tensor_op(

@@ -1,4 +1,4 @@
-"""Ops that act on each spatial axis in turn. A linear one is a matrix for each axis, and its gradient the transposes."""
+"""Ops that act on each spatial axis in turn. A linear one is a matrix for each axis; its gradient, the transposes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

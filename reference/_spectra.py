@@ -8,8 +8,13 @@ import scipy.linalg
 from conformance import Array, Check, Named, Scores
 from conformance.checks import numerics as nm
 
-VALUES = Check("values", "max |s − s*| / (√n ‖A‖₂ eps)", 30)
+VALUES = Check("values", "max |s − s*| / (√(n + 32) ‖A‖₂ eps)", 30)
 ORDER = Check("order", "values out of order, or singular values below zero")
+
+
+def padded_order(p: Named) -> int:
+    """n + 32, for the larger side n. LAPACK's SVD takes entries below 100 u for zero, however small the matrix."""
+    return int(max(p.a.shape[-2:])) + 32
 
 
 def svd(a: Array, full: bool = False) -> tuple[Array, Array, Array]:
@@ -24,7 +29,7 @@ def eigh(a: Array) -> tuple[Array, Array]:
 
 def value_checks(p: Named, got: Array, right: Array, singular: bool) -> Iterator[Scores]:
     """Singular values descend and eigenvalues ascend."""
-    yield VALUES(nm.ratio(nm.largest(got - right, 1), nm.largest(right, 1), nm.root(*p.a.shape[-2:]) * p.eps))
+    yield VALUES(nm.ratio(nm.largest(got - right, 1), nm.largest(right, 1), nm.root(padded_order(p)) * p.eps))
     steps = np.diff(got, append=0) if singular else -np.diff(got)
     yield ORDER(nm.count(steps > 0, 1))
 
@@ -36,8 +41,11 @@ def truncated(p: Named) -> Named:
     relative = nm.ratio(s, size[..., None])
     cutoff = p.rcond or p.eps * max(p.a.shape[-2:])
     kept = relative > cutoff
+    scaled_v = nm.adjoint(vh) * np.where(kept, 1 / s, 0)[..., None, :]
     return Named(
-        pinv=nm.adjoint(vh) * np.where(kept, 1 / s, 0)[..., None, :] @ nm.adjoint(u),
+        pinv=scaled_v @ nm.adjoint(u),
+        # Multiplying by the pseudoinverse itself would leave a residual κ times as large.
+        solve=lambda b: scaled_v @ (nm.adjoint(u) @ b),
         rows=vh * kept[..., None],
         size=size,
         kappa=1 / relative.min(-1, initial=1, where=kept),

@@ -12,7 +12,7 @@ from ._spectra import eigh
 from ._systems import hermitian
 
 RESIDUAL = Check("residual", "‖LLᴴ − A‖ / (√n ‖A‖ u)", 30)
-STRUCTURE = Check("structure", "entries in the other triangle, and diagonal entries that are not positive")
+STRUCTURE = Check("structure", "entries in the other triangle, and diagonal entries that are not positive to rounding")
 
 
 def _factor(a: Array) -> Array:
@@ -34,7 +34,8 @@ def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
     error = nm.norm(lower @ nm.adjoint(lower) - want.a)
     yield RESIDUAL(nm.ratio(error, nm.norm(want.a), nm.root(p.a.shape[-1]) * p.u))
     pivots = nm.diagonal(lower)
-    yield STRUCTURE(nm.count(np.triu(lower, 1) != 0) + nm.count(abs(pivots.imag) >= pivots.real * p.eps**0.5, 1))
+    unreal = abs(pivots.imag) * pivots.real > 30 * p.eps * nm.norm(want.a)[..., None]
+    yield STRUCTURE(nm.count(np.triu(lower, 1) != 0) + nm.count((pivots.real <= 0) | unreal, 1))
 
 
 def tangent(p: Named, d: Named) -> dict[str, Array]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from conformance import Answer, Array, Named
 
-from ._sums import sum_checks
+from . import _sums
 
-checks = sum_checks
+checks, growth = _sums.sum_checks, _sums.growth
 
 
 def reference(p: Named) -> Answer:

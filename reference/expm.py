@@ -1,7 +1,7 @@
-"""X = e^A.
+"""X = e^A, by a Taylor series, summed in extended precision where the matrix is small enough to afford it.
 
-SciPy's expm is off by up to 2e-12 in double precision, which is ample for judging single precision only. Double
-precision is judged against a Taylor series, summed in extended precision where the matrix is small enough to afford it.
+SciPy's expm cannot be the judge: it is off by 2e-12 on [[0, 8.5], [8.5, 0]], and 1.18.0 takes too few squarings for
+some matrices (scipy#25864). Derivatives come from `scipy.linalg.expm_frechet`, which shares no code with it.
 """
 
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ from conformance.checks import numerics as nm
 FORWARD = Check("forward", "‖X − X*‖ / (‖X*‖ max(κ_exp, 10) eps), where κ_exp ≤ 50", 100)
 
 
-def _taylor(a: Array) -> Array:
-    if a.shape[-1] <= 16:
+def _taylor(a: Array, extended: bool = False) -> Array:
+    if extended:
         a = a.astype(np.result_type(a, np.longdouble))
     squarings = max(int(np.frexp(abs(a).sum(-2).max(initial=0))[1]), 0)
     small, identity = a / 2**squarings, np.eye(a.shape[-1])
@@ -29,9 +29,9 @@ def _taylor(a: Array) -> Array:
 
 
 def reference(p: Named) -> Answer:
-    x = _taylor(p.a) if p.eps < 1e-10 else nm.each(scipy.linalg.expm, p.a)
+    x = _taylor(p.a, extended=p.eps < 1e-10 and p.a.shape[-1] <= 16)
     # κ_exp ≈ ‖A‖ ∫ ‖e^(sA)‖ ‖e^((1−s)A)‖ ds / ‖e^A‖, taken at the midpoint. It is exact for normal matrices.
-    size, half, whole = (nm.two_norm_and_condition(y)[0] for y in (p.a, nm.each(scipy.linalg.expm, p.a / 2), x))
+    size, half, whole = (nm.two_norm_and_condition(y)[0] for y in (p.a, _taylor(p.a / 2), x))
     return Answer({"x": x}, kappa=nm.ratio(size * half**2, whole))
 
 

@@ -1,4 +1,4 @@
-"""x = A⁺ b, from SciPy's SVD. After LAPACK's xQRT16, xQRT17 and xQRT14; r = b − Ax, and n is the larger side."""
+"""x = A⁺ b, from SciPy's SVD. After LAPACK's xQRT16, xQRT17 and xQRT14, with r = b − Ax."""
 
 from collections.abc import Iterator
 
@@ -7,23 +7,23 @@ import numpy as np
 from conformance import Answer, Array, Check, Named, Scores
 from conformance.checks import numerics as nm
 
-from ._spectra import pinv_tangent, truncated
+from ._spectra import padded_order, pinv_tangent, truncated
 from ._systems import columns
 
-RESIDUAL = Check("residual", "‖r‖ / (√n (‖b‖ + ‖A‖₂ ‖x‖) u), if the system is consistent", 30)
-NORMAL = Check("normal-equations", "‖Aᴴr‖ / (√n ‖A‖₂ (‖b‖ + ‖A‖₂ ‖x‖) u)", 30)
-MINIMUM_NORM = Check("minimum-norm", "‖x outside the row space‖ / (√n κ ‖x‖ u)", 30)
-FORWARD = Check("forward", "‖x − x*‖ / (√n (κ ‖x*‖ + κ² ‖r*‖ / ‖A‖₂) u)", 30)
+RESIDUAL = Check("residual", "‖r‖ / (√(n + 32) (‖b‖ + ‖A‖₂ ‖x‖) u), if the system is consistent", 30)
+NORMAL = Check("normal-equations", "‖Aᴴr‖ / (√(n + 32) ‖A‖₂ (‖b‖ + ‖A‖₂ ‖x‖) u)", 30)
+MINIMUM_NORM = Check("minimum-norm", "‖x outside the row space‖ / (√(n + 32) κ ‖x‖ u)", 30)
+FORWARD = Check("forward", "‖x − x*‖ / (√(n + 32) (κ ‖x*‖ + κ² ‖r*‖ / ‖A‖₂) u)", 30)
 
 
 def reference(p: Named) -> Answer:
     cut, b = truncated(p), columns(p, p.b)
-    x = cut.pinv @ b
+    x = cut.solve(b)
     return Answer({"x": x[..., 0] if p.vector else x}, cut=cut, misfit=nm.norm(b - p.a @ x))
 
 
 def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
-    cut, n = want.cut, max(p.a.shape[-2:])
+    cut, n = want.cut, padded_order(p)
     x, right, b = columns(p, got.x), columns(p, want.x), columns(p, p.b)
     unit, size = nm.root(n) * p.u, np.where(cut.size > 0, cut.size, 1)
     r = b - p.a @ x

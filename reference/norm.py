@@ -7,9 +7,9 @@ import numpy as np
 from conformance import Answer, Array, Check, Named, Scores
 from conformance.checks import numerics as nm
 
-from ._spectra import singular_tangent
+from ._spectra import padded_order, singular_tangent
 
-VALUE = Check("value", "|v − v*| / (√n v* u), with ‖A‖₂ for v* if v is the smallest singular value", 30)
+VALUE = Check("value", "|v − v*| / (√(n + 32) v* u), with ‖A‖₂ for v* if v is the smallest singular value", 30)
 
 
 def reference(p: Named) -> Answer:
@@ -22,7 +22,7 @@ def reference(p: Named) -> Answer:
 
 
 def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
-    yield VALUE(nm.ratio(abs(got.value - want.value), want.scale, nm.root(*p.a.shape[-2:]) * p.u))
+    yield VALUE(nm.ratio(abs(got.value - want.value), want.scale, nm.root(padded_order(p)) * p.u))
 
 
 def tangent(p: Named, d: Named) -> dict[str, Array]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from conformance import Answer, Array, Check, Named, Scores
 from conformance.checks import numerics as nm
 
-from ._spectra import pinv_tangent, truncated
+from ._spectra import padded_order, pinv_tangent, truncated
 
-FORWARD = Check("forward", "‖X − X*‖ / (√n κ ‖X*‖ u)", 30)
+FORWARD = Check("forward", "‖X − X*‖ / (√(n + 32) κ ‖X*‖ u)", 30)
 
 
 def reference(p: Named) -> Answer:
@@ -16,7 +16,7 @@ def reference(p: Named) -> Answer:
 
 
 def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
-    n, kappa = max(p.a.shape[-2:]), want.cut.kappa
+    n, kappa = padded_order(p), want.cut.kappa
     usable = want.cut.decided & nm.informative(kappa, n, p.u)
     yield FORWARD(nm.forward_error(got.x, want.x, kappa, n, p.u), where=usable)
 

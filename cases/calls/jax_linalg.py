@@ -30,13 +30,17 @@ def matrix_rank(a: Tensor, *, tol: float | None) -> Tensor:
 @call
 def lu(a: Tensor, *, form: str, pivot: bool) -> Tensor:
     require(pivot, "LU always pivots")
-    packed, pivots, permutation = jax.lax.linalg.lu(a)
+    # jax.scipy.linalg.lu takes one matrix, whatever its documentation says.
+    return lu_outputs(*jax.lax.linalg.lu(a), form=form)
+
+
+def lu_outputs(packed: Tensor, pivots: Tensor, permutation: Tensor, form: str) -> Tensor:
     if form == "packed":
         return packed, pivots
-    m, k = a.shape[-2], min(a.shape[-2:])
+    m, k = packed.shape[-2], min(packed.shape[-2:])
     p = permutation[..., None, :] == jnp.arange(m)[:, None]
-    lower = jnp.tril(packed[..., :k], -1) + jnp.eye(m, k, dtype=a.dtype)
-    return p.astype(a.real.dtype), lower, jnp.triu(packed[..., :k, :])
+    lower = jnp.tril(packed[..., :k], -1) + jnp.eye(m, k, dtype=packed.dtype)
+    return p.astype(packed.real.dtype), lower, jnp.triu(packed[..., :k, :])
 
 
 @call

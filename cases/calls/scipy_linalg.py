@@ -5,6 +5,7 @@ LAPACK takes one matrix at a time, so unlike every other call these loop over a 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +20,7 @@ _TRANS = {"no": 0, "transpose": 1, "adjoint": 2}
 def _each(function: Callable[..., Any], *stacks: Tensor) -> Tensor:
     require(all(stack.size for stack in stacks), "LAPACK's wrappers take no empty arrays")
     batch = np.broadcast_shapes(*(stack.shape[:-2] for stack in stacks))
-    require(np.prod(batch) < 2**17, "LAPACK has no batches, and this one is too long to loop over")
+    require(math.prod(batch) < 2**17, "LAPACK has no batches, and this one is too long to loop over")
     stacks = tuple(np.broadcast_to(stack, batch + stack.shape[-2:]) for stack in stacks)
     results = [function(*(stack[at] for stack in stacks)) for at in np.ndindex(batch)]
     parts = zip(*results) if isinstance(results[0], tuple) else [results]
@@ -28,6 +29,12 @@ def _each(function: Callable[..., Any], *stacks: Tensor) -> Tensor:
 
 def _lapack(name: str, a: Tensor) -> Any:
     return sl.get_lapack_funcs(name, (np.asarray_chkfinite(a),))
+
+
+def _regular(result: Tensor, info: int) -> Tensor:
+    if info:
+        raise sl.LinAlgError("singular matrix")
+    return result
 
 
 @call
@@ -63,7 +70,8 @@ def lu_solve(a: Tensor, pivots: Tensor, permutation: Tensor, b: Tensor, *, trans
 
 @call
 def solve(a: Tensor, b: Tensor) -> Tensor:
-    return _each(sl.solve, a, b)
+    # scipy.linalg.solve and inv guess at a matrix's structure, and choose other routines by it.
+    return _each(lambda a, b: _regular(*_lapack("gesv", a)(a, b)[2:]), a, b)
 
 
 @call
@@ -73,7 +81,7 @@ def solve_triangular(a: Tensor, b: Tensor, *, triangle: str, trans: str, unit: b
 
 @call
 def inv(a: Tensor) -> Tensor:
-    return _each(sl.inv, a)
+    return _each(lambda a: _regular(*_lapack("getri", a)(*_lapack("getrf", a)(a)[:2])), a)
 
 
 @call
@@ -104,9 +112,7 @@ def cholesky_solve(a: Tensor, b: Tensor, *, triangle: str) -> Tensor:
 @call
 def cholesky_inverse(a: Tensor, *, triangle: str) -> Tensor:
     def one(factor: Tensor) -> Tensor:
-        half, info = _lapack("potri", factor)(factor, lower=triangle == "lower")
-        if info:
-            raise sl.LinAlgError("singular matrix")
+        half = _regular(*_lapack("potri", factor)(factor, lower=triangle == "lower"))
         half = half if triangle == "lower" else half.conj().T
         return np.tril(half) + np.tril(half, -1).conj().T
 

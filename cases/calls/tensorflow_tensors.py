@@ -25,7 +25,8 @@ def _resized(x: Tensor, scale: float, centres: str, method: str) -> Tensor:
 def _pooled(function: Callable[..., Tensor], x: Tensor, padding: str) -> Tensor:
     require(padding in ("none", "same"), "pooling has the paddings VALID and SAME")
     require(len(x.shape) < 5 or x.dtype != tf.float64, "pooling in three dimensions has no float64")
-    return _channels_last(lambda x_last: function(x_last, 3, 2, "VALID" if padding == "none" else "SAME"), x)
+    order = ("NWC", "NHWC", "NDHWC")[len(x.shape) - 3]
+    return _channels_last(lambda x_last: function(x_last, 3, 2, "VALID" if padding == "none" else "SAME", order), x)
 
 
 @call

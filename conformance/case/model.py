@@ -24,8 +24,10 @@ Value: TypeAlias = bool | int | float | str
 TIERS = ("smoke", "standard", "full")
 ITEM_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8, "complex64": 8, "complex128": 16}
 LAYOUTS = ("contiguous", "transposed", "strided", "offset", "expanded", "conjugated", "channels-last")
+#: A case is oversized, and run by tiling, if an independent axis is at least this long.
+TILED_FROM = 4096
 
-_SHAPE = re.compile(r"[0-9]{1,12}(x[0-9]{1,12}){0,7}")
+_SHAPE = re.compile(r"[0-9]{1,15}(x[0-9]{1,15}){0,7}")
 _WORD = re.compile(r"[a-z0-9][a-z0-9_.+-]*")
 
 
@@ -200,6 +202,7 @@ class Case:
             "dtype": self.dtype,
             "ndim": len(self.shape),
             "elements": math.prod(self.shape),
+            "oversized": any(axis.length(self) >= TILED_FROM for axis in self.op.axes(self)),
             **self.params,
             **{name: trait.compute(self) for name, trait in self.op.traits.items()},
         }

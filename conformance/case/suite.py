@@ -92,6 +92,7 @@ class Catalog:
         return merge_vocabularies(
             {
                 **common,
+                "oversized": ("false", "true"),
                 "op": (op.name,),
                 "kind": op.kinds,
                 **{name: param.choices for name, param in op.all_params.items()},

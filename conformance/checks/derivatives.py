@@ -2,7 +2,8 @@
 
 `tangent(p, d)` gives the change of each differentiated quantity for the changes `d` of the operands, and must let `d`
 have extra leading axes: applying it to a basis gives the gradient. A module may instead give `gradient(p, c)` for the
-cotangents `c`, as ops that are not on matrices must.
+cotangents `c`, as ops that are not on matrices must. Those have no sensitivity term, and `growth(p)`, if they define
+it, stands for √n.
 """
 
 from __future__ import annotations
@@ -45,6 +46,7 @@ def expect_derivative(
         scale = _scale(derivative, p, wrt, seeds, right, rank) * root(*case.shape[-2:])
     else:
         scale = np.max([largest(value, value.ndim) for value in right.values()])
+        scale = scale * (module.growth(p) if hasattr(module, "growth") else 1)
 
     def score(got: Named) -> Iterator[Scores]:
         errors = [abs(getattr(got, name) - value) for name, value in right.items()]

@@ -18,7 +18,7 @@ def adjoint(a: Array) -> Array:
 
 
 def hermitian_part(a: Array) -> Array:
-    return (a + adjoint(a)) / 2
+    return np.asarray((a + adjoint(a)) / 2)
 
 
 def diagonal(a: Array) -> Array:

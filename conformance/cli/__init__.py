@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 
 from conformance import __version__
-from conformance.cli import inspecting, judging
+from conformance.cli import gaps, inspecting, judging
 from conformance.errors import ConformanceError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (judging.run, judging.gate, judging.report, inspecting.doctor):
+for command in (judging.run, judging.gate, judging.report, judging.diff, inspecting.doctor, inspecting.repro):
     app.command()(command)
 app.command("list")(inspecting.list_cases)
+app.add_typer(gaps.app, name="gaps")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,10 +1,10 @@
-"""The commands that look without judging: `list` and `doctor`."""
+"""The commands that look without judging: `list`, `doctor` and `repro`."""
 
 from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from conformance.cli import options as o
 
@@ -62,3 +62,17 @@ def doctor(targets: o.Targets = None, python: o.Python = None, suites: o.Suites 
         found, missing = probe_all(named, fleet) if named else survey(fleet)
     print("\n".join(diagnosis(found, missing)))
     raise Exit(3 if named and missing else 0)
+
+
+def repro(
+    case_id: Annotated[str, Argument(metavar="CASE_ID")],
+    target: Annotated[str, Option(metavar="T", help="The target to write the script for.")],
+    suites: o.Suites = None,
+) -> None:
+    """Print a script that shows one case with only the framework, NumPy and SciPy, and exits 1 while it fails."""
+    from conformance.case.suite import Catalog
+    from conformance.case.target import parse_target
+    from conformance.repro.script import script
+
+    catalog = Catalog(suites or ())
+    print(script(catalog, catalog.case(case_id), parse_target(target, catalog.variants)), end="")

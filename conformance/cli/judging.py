@@ -1,4 +1,4 @@
-"""The commands that end in verdicts: `run`, `gate` and `report`."""
+"""The commands that end in verdicts: `run`, `gate`, `report` and `diff`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from conformance.cli import options as o
 from conformance.errors import UsageError
@@ -32,6 +32,7 @@ def run(
     ),
     html: o.Html = None,
     junit: o.Junit = None,
+    markdown: o.Markdown = None,
     registries: o.Registries = None,
     no_builtin: o.NoBuiltin = False,
     strict: o.Strict = False,
@@ -56,10 +57,10 @@ def run(
     )
     catalog = Catalog(wanted.suites)
     registry = load_registry(catalog, registries or (), not no_builtin)
-    check_outputs([out, html, junit], registries or ())
+    check_outputs([out, html, junit, markdown], registries or ())
     with ProgressDisplay() as display:
         finished = runner.run(wanted, catalog, registry, out, resume, display)
-    _conclude(judge_runs([finished], registry, strict, max_skipped, whole=False), html, junit, out)
+    _conclude(judge_runs([finished], registry, strict, max_skipped, whole=False), html, junit, markdown, out)
 
 
 def gate(
@@ -71,16 +72,18 @@ def gate(
     suites: o.Suites = None,
     html: o.Html = None,
     junit: o.Junit = None,
+    markdown: o.Markdown = None,
 ) -> None:
     """Judge stored results against the registry, without running anything."""
-    check_outputs([html, junit], [*files, *(registries or ())])
-    _conclude(judge_files(files, suites, registries, no_builtin, strict, max_skipped), html, junit)
+    check_outputs([html, junit, markdown], [*files, *(registries or ())])
+    _conclude(judge_files(files, suites, registries, no_builtin, strict, max_skipped), html, junit, markdown)
 
 
 def report(
     files: o.ResultFiles,
     html: o.Html = None,
     junit: o.Junit = None,
+    markdown: o.Markdown = None,
     registries: o.Registries = None,
     no_builtin: o.NoBuiltin = False,
     strict: o.Strict = False,
@@ -90,13 +93,41 @@ def report(
     """Write the compatibility report. Failures in it do not fail this command; missing results do."""
     from conformance.errors import CannotJudge
 
-    if not (html or junit):
+    if not (html or junit or markdown):
         raise UsageError("say where the report goes, as in --html report.html")
-    check_outputs([html, junit], [*files, *(registries or ())])
+    check_outputs([html, junit, markdown], [*files, *(registries or ())])
     judgement = judge_files(files, suites, registries, no_builtin, strict, max_skipped)
-    _write_reports(judgement, html, junit)
+    _write_reports(judgement, html, junit, markdown)
     if judgement.problems:
         raise CannotJudge(f"the report is not the whole picture: {'; '.join(judgement.problems)}")
+
+
+def diff(
+    old: Annotated[Path, Argument(metavar="OLD", help="Results from before, or from the first machine.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="Results from after, or from the second.")],
+    most: Annotated[int, Option(metavar="N", min=0, help="Cases to name in each list.")] = 10,
+) -> None:
+    """Compare two runs, whatever the registry says. Exits 1 if anything broke or is no longer run."""
+    from rich.console import Console
+
+    from conformance.errors import CannotJudge
+    from conformance.gate.summary import say
+    from conformance.reports.diff import compare
+    from conformance.results.reader import read_run
+
+    runs = read_run(old), read_run(new)
+    if problems := [run.incomplete for run in runs if run.incomplete]:
+        raise CannotJudge("; ".join(problems))
+    comparisons = compare(*runs)
+    console = Console()
+    for comparison in comparisons:
+        say(console, "\n".join(comparison.lines(most)) + "\n")
+    if any(comparison.is_worse for comparison in comparisons):
+        say(console, "Something broke, or is no longer run.", "bold red")
+        raise Exit(1)
+    if not any(comparison.common for comparison in comparisons):
+        raise CannotJudge("no case was judged in both runs")
+    say(console, "Nothing broke, and no coverage was lost.", "bold green")
 
 
 def judge_files(
@@ -117,7 +148,9 @@ def judge_files(
     return judge_runs(runs, registry, strict, max_skipped)
 
 
-def _conclude(judgement: Judgement, html: Path | None, junit: Path | None, results: Path | None = None) -> None:
+def _conclude(
+    judgement: Judgement, html: Path | None, junit: Path | None, markdown: Path | None, results: Path | None = None
+) -> None:
     from rich.console import Console
 
     from conformance.gate.summary import print_summary
@@ -125,16 +158,21 @@ def _conclude(judgement: Judgement, html: Path | None, junit: Path | None, resul
     print_summary(Console(), judgement)
     if results:
         print(f"Results: {results}")
-    _write_reports(judgement, html, junit)
+    _write_reports(judgement, html, junit, markdown)
     raise Exit(judgement.status)
 
 
-def _write_reports(judgement: Judgement, html: Path | None, junit: Path | None) -> None:
+def _write_reports(judgement: Judgement, html: Path | None, junit: Path | None, markdown: Path | None) -> None:
     if junit:
         from conformance.reports.junit import junit_xml
 
         replace_file(junit, junit_xml(judgement))
         print(f"JUnit XML: {junit}")
+    if markdown:
+        from conformance.reports.markdown import markdown_summary
+
+        replace_file(markdown, markdown_summary(judgement).encode())
+        print(f"Summary: {markdown}")
     if html:
         from conformance.reports.html import html_page
 

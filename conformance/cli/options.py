@@ -29,4 +29,5 @@ Strict = Annotated[bool, Option("--strict", help="Fail if the witness of an open
 MaxSkipped = Annotated[int | None, Option(metavar="N", min=0, help="Fail if more than N cases are skipped.")]
 
 Html = Annotated[Path | None, Option(metavar="PAGE", help="Write the HTML report here.")]
+Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary here.")]
 Junit = Annotated[Path | None, Option(metavar="XML", help="Write JUnit XML here.")]

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.case.model import Array, Axis, Case
+from conformance.case.model import TILED_FROM, Array, Axis, Case
 
-#: An independent axis at least this long is tiled.
-TILED_FROM = 4096
 #: A case runs once with each prime of a pair, so that an index off by whole periods of one shows with the other, and
-#: a buffer left over from the first run cannot hold the second's answer. None divides 2^k or 2^k ± 1 for k = 16, 31, 32.
+#: a buffer left over from the first run cannot hold the second's answer. None divides 2^k or 2^k ± 1 at a limit.
 _PRIMES, _PRIMES_FOR_THICK_SLICES = (61, 59), (11, 7)
 
 

@@ -32,14 +32,14 @@ MAX_BYTES = 4 << 20
 CAPABILITIES = ("magma",)
 
 _LISTS = ("platform", "variant", "not_variant", "gpu", "where", "outcome", "message", "check", "upstream")
-_CHOICES = {
+CHOICES = {
     "kind": ("bug", "limit", "documented"),
     "platform": (*PLATFORMS, "gpu"),
     "outcome": FAILURES,
     "evidence": ("observed", "inspected", "reported"),
     "action": ("xfail", "skip"),
 }
-_ANY_CASE = (*_CHOICES, "variant", "not_variant", "gpu", "check", "witness")
+_ANY_CASE = (*CHOICES, "variant", "not_variant", "gpu", "check", "witness")
 
 
 class _Words:
@@ -153,9 +153,9 @@ def _normalised(table: dict[str, Any]) -> dict[str, Any]:
         items = value if isinstance(value, list) else [value]
         if key in _ANY_CASE:
             items = [item.strip().lower() if isinstance(item, str) else item for item in items]
-        for item in items if key in _CHOICES else ():
-            if item not in _CHOICES[key]:
-                raise unknown(key, str(item), _CHOICES[key])
+        for item in items if key in CHOICES else ():
+            if item not in CHOICES[key]:
+                raise unknown(key, str(item), CHOICES[key])
         if key == "platform" and "gpu" in items:
             items = [*(item for item in items if item != "gpu"), "cuda", "rocm"]
         if isinstance(value, dict):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from conformance.gate.judgement import Column, Judgement
 from conformance.registry.gap import Gap
-from conformance.results.schema import FAILURES
+from conformance.results.schema import FAILURES, Verdict
 
 
 @dataclass
@@ -36,8 +36,13 @@ def gap_statuses(judgement: Judgement) -> list[GapStatus]:
     return sorted(statuses, key=lambda s: (not s.hits, not s.seen, "wrong" not in s.gap.outcome, s.gap.id))
 
 
-def _standing(gap: Gap, column: Column, counts: Counter[tuple[str, str]]) -> str:
-    words = {"xfail": "fail as known", "regression": "regress", "skip": "not run", "xpass": "witness passes"}
+def _standing(gap: Gap, column: Column, counts: Counter[tuple[str, Verdict]]) -> str:
+    words: dict[Verdict, str] = {
+        "xfail": "fail as known",
+        "regression": "regress",
+        "skip": "not run",
+        "xpass": "witness passes",
+    }
     parts = [f"{counts[gap.id, verdict]:,} {text}" for verdict, text in words.items() if counts[gap.id, verdict]]
     return f"{'fixed' if gap.is_fixed(column.environment) else 'open'}; {', '.join(parts) or 'no failure seen'}"
 

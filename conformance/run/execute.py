@@ -83,7 +83,7 @@ class Executor:
                 for case, trials in todo.items():
                     if case in launches and _calls_for_fresh_worker(launches[case].reply):
                         lease.ask({"do": "refresh"})
-                    launches[case] = _launch(trials, lease)
+                    launches[case] = launch(trials, lease)
                     deaths = deaths + 1 if launches[case].reply.get("status") in _DEAD else 0
                     if deaths == _DEATHS_BEFORE_DOUBT:
                         self._check_alive(case, lease, launches[case].reply["message"])
@@ -102,7 +102,7 @@ class Executor:
         deaths = 0
         for case in others:
             trials = self._prepare(case)
-            status = _launch(trials, lease).reply.get("status") if isinstance(trials, list) else None
+            status = launch(trials, lease).reply.get("status") if isinstance(trials, list) else None
             deaths += status in _DEAD
             if status in answered:
                 return
@@ -125,7 +125,7 @@ def _calls_for_fresh_worker(reply: Header) -> bool:
     return bool(reply.get("device")) or reply.get("status") == "out-of-memory"
 
 
-def _launch(trials: Sequence[Trial], lease: Lease) -> _Launch:
+def launch(trials: Sequence[Trial], lease: Lease) -> _Launch:
     first = trials[0]
     release = {"do": "release", "memory": first.request["memory"]}
     if not first.tiling:

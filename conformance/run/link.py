@@ -15,7 +15,7 @@ from conformance.worker.protocol import MARKER, Channel, ChannelError, ChannelTi
 #: For importing a framework and opening a device, which can be slow on a cold network file system.
 START_SECONDS = 300.0
 #: A worker stops its own server at a case's timeout. This much later the parent stops the whole worker.
-GRACE_SECONDS = 30.0
+GRACE_SECONDS = 10.0
 
 
 class TargetUnavailable(CannotJudge):

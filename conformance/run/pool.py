@@ -176,7 +176,7 @@ class Pool:
             pass  # The judge has died, which the next wait shows.
 
     def _bury(self, judge: _Judge) -> list[Result]:
-        """A judge that dies (killed for memory, say) is the suite's fault. Its worker may be mid-message, so it goes."""
+        """A judge that dies (killed for memory, say) is the suite's fault. Its worker, maybe mid-message, goes too."""
         self._stop(judge)
         self._waiting = [entry for entry in self._waiting if entry[0] is not judge]
         if judge.grant:

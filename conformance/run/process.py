@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.case.suite import PACKAGE_DIR, Catalog
@@ -38,7 +39,7 @@ def setup_line(target: Target, catalog: Catalog) -> bytes:
         for path in sorted(suite.folder.glob("cases/calls/[!.]*.py")):
             name = f"{suite.package}.calls.{path.stem}"
             sources[name] = path.read_text("utf-8")
-            if is_call_file(path, target.framework):
+            if is_call_file(path, target.framework, target.variant_names):
                 calls.append(name)
     setup = {
         "boot": sources["conformance.worker.boot"],
@@ -52,9 +53,12 @@ def setup_line(target: Target, catalog: Catalog) -> bytes:
     return json.dumps(setup).encode() + b"\n"
 
 
-def is_call_file(path: Path, framework: str) -> bool:
-    """`torch.py` and `torch_images.py` hold torch's calls; `all_invariants.py` is for every framework."""
-    return path.stem.split("_")[0] in (framework, "all")
+def is_call_file(path: Path, framework: str, variants: Sequence[str] = ()) -> bool:
+    """`torch.py` and `torch_images.py` hold torch's calls; `all_invariants.py` is for every framework.
+
+    `torch_fixes.py` is loaded only under `+fixes`, so that a workaround cannot keep an old framework from starting.
+    """
+    return path.stem.split("_")[0] in (framework, "all") and ("fixes" in variants or not path.stem.endswith("_fixes"))
 
 
 class WorkerProcess:

@@ -32,7 +32,7 @@ class Observer(Protocol):
 def held_back(case: Case, target: str, rules: Rules) -> Result | None:
     """The result of a case that the registry says must not be run."""
     gap = rules.forbidding(case.id, case.op.name, case.facts)
-    return gap and result_of(case, target, attempt("skipped", f"not run, because of {gap.id}: {gap.reason}"))
+    return result_of(case, target, attempt("skipped", f"not run, because of {gap.id}: {gap.reason}")) if gap else None
 
 
 def run(options: RunOptions, catalog: Catalog, registry: Registry, out: Path, resume: bool, observer: Observer) -> Run:

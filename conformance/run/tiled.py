@@ -143,7 +143,8 @@ class _Outputs:
         return [self._read(at, self.head + index * self.period, self.period) for at in range(len(self.axes))]
 
     def _differing(self, tile: list[Array], tolerance: float) -> Array:
-        return np.sum([self._compare(at, part, self._margin(part, tolerance)) for at, part in enumerate(tile)], axis=0)
+        counts = [self._compare(at, part, self._margin(part, tolerance)) for at, part in enumerate(tile)]
+        return np.asarray(np.sum(counts, axis=0))
 
     def _compare(self, at: int, exemplar: Array, margin: float) -> Array:
         span = Span(self.axes[at], self.head, self.period, self.tiles)

@@ -35,7 +35,8 @@ class Trial:
 def prepare(case: Case, reference: ModuleType, timeout: float | None = None) -> list[Trial]:
     """One trial, or one for each period of a tiled case."""
     with np.errstate(all="ignore"):
-        return [_trial(case, reference, tiling, timeout) for tiling in tilings(case) or [None]]
+        tiled = [_trial(case, reference, tiling, timeout) for tiling in tilings(case)]
+        return tiled or [_trial(case, reference, None, timeout)]
 
 
 def _trial(case: Case, reference: ModuleType, tiling: Tiling | None, timeout: float | None) -> Trial:

@@ -12,6 +12,7 @@ Tensor = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CALLS: dict[str, Callable[..., Any]] = {}
+FIXED: dict[str, Callable[..., Any]] = {}
 INVARIANTS: dict[str, Callable[..., Any]] = {}
 
 
@@ -26,6 +27,12 @@ def call(function: Function) -> Function:
     options, and `variants`. The function returns the outputs in the order of the reference's.
     """
     CALLS[function.__name__] = function
+    return function
+
+
+def fixed(function: Function) -> Function:
+    """Declare the call that takes the op's place under the variant `+fixes`."""
+    FIXED[function.__name__] = function
     return function
 
 

@@ -98,7 +98,7 @@ class Server:
         api.require(op in api.CALLS, f"{backend.name} has no {op}")
         api.require(options["layout"] in backend.layouts, f"{backend.name} has no {options['layout']} arrays")
         api.require(options["derivative"] == "none" or backend.differentiates, f"{backend.name} has no derivatives")
-        spelling = api.CALLS[op]
+        spelling = api.FIXED[op] if "fixes" in backend.variants and op in api.FIXED else api.CALLS[op]
         keywords = api.keywords_for(spelling, {**options, "variants": backend.variants})
 
         invariant = api.INVARIANTS.get(op) if options["derivative"] != "none" else None

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# CuPy has a wheel for each CUDA release, so the driver is asked which one it can run.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p')
+FRAMEWORKS ?= torch==2.13.0 $(if $(CUDA),'tensorflow[and-cuda]' 'jax[cuda$(CUDA)]' cupy-cuda$(CUDA)x,tensorflow jax)
+
+.PHONY: run test oracle report
+run: $(VENV)/.frameworks
+	$(BIN)/conformance run --tier smoke --html conformance-report.html
+
+test: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 --dist worksteal
+
+oracle: $(VENV)/.dev
+	$(BIN)/python -m tests.oracle
+
+report: $(VENV)/.frameworks
+	$(BIN)/conformance report reports/*.jsonl.gz --html reports/index.html
+
+$(VENV)/.frameworks: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable . $(FRAMEWORKS)
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.frameworks
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,170 @@
+"""`conformance gaps`: asking the registry, checking it, and adding to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from conformance.cli import options as o
+from conformance.cli.judging import judge_files
+from conformance.errors import UsageError, unknown
+from conformance.files import check_outputs, replace_file
+
+if TYPE_CHECKING:
+    from conformance.registry.gap import Gap
+
+app = Typer(rich_markup_mode=None, help="List, query, lint and draft known gaps. Alone, it lists them.")
+
+
+@app.callback(invoke_without_command=True)
+def _alone(context: Context) -> None:
+    if context.invoked_subcommand is None:
+        list_gaps()
+
+
+def _read(registries: list[Path] | None, no_builtin: bool, suites: list[Path] | None) -> list[Gap]:
+    from conformance.case.suite import Catalog
+    from conformance.registry.load import read_gaps
+
+    return read_gaps(Catalog(suites or ()), registries or (), not no_builtin)
+
+
+def _print(gaps: Iterable[Gap]) -> None:
+    from rich.console import Console
+
+    from conformance.gate.summary import say
+
+    console = Console()
+    for gap in gaps:
+        symptom = "not run" if gap.action == "skip" else "/".join(gap.outcome)
+        fix = " with ".join(f"{name} {version}" for name, version in gap.fixed_in.items())
+        notes = [symptom, gap.kind, gap.evidence, f"fixed in {fix}" if fix else "no fix known"]
+        notes += [f"until then call {gap.workaround}"] * bool(gap.workaround)
+        say(console, f"{gap.id}\n    {gap.title}\n    {'; '.join(notes)}")
+
+
+@app.command("list")
+def list_gaps(
+    framework: Annotated[str | None, Option(metavar="NAME")] = None,
+    platform: Annotated[str | None, Option(metavar="cuda|rocm|cpu")] = None,
+    op: Annotated[str | None, Option(metavar="NAME")] = None,
+    kind: Annotated[str | None, Option(metavar="bug|limit|documented")] = None,
+    evidence: Annotated[str | None, Option(metavar="observed|inspected|reported")] = None,
+    outcome: Annotated[str | None, Option(metavar="wrong|error|...")] = None,
+    fixed: Annotated[bool | None, Option("--fixed/--open", help="Only gaps with a shipped fix, or without.")] = None,
+    registries: o.Registries = None,
+    no_builtin: o.NoBuiltin = False,
+    suites: o.Suites = None,
+) -> None:
+    """List the gaps that meet every filter."""
+    from conformance.case.suite import Catalog
+    from conformance.case.target import PLATFORMS, parse_framework
+    from conformance.registry.load import CHOICES
+
+    gaps = [gap for gap in _read(registries, no_builtin, suites) if fixed in (None, bool(gap.fixed_in))]
+    gaps = [gap for gap in gaps if not framework or gap.framework == parse_framework(framework)]
+    choices = {**CHOICES, "platform": PLATFORMS, "op": tuple(Catalog(suites or ()).ops)}
+    for name, word in {"platform": platform, "op": op, "kind": kind, "evidence": evidence, "outcome": outcome}.items():
+        if word and word.lower() not in choices[name]:
+            raise unknown(name, word, choices[name])
+        gaps = [gap for gap in gaps if not word or _has(gap, name, word.lower())]
+    _print(gaps)
+    print(f"{len(gaps)} gaps")
+
+
+def _has(gap: Gap, name: str, word: str) -> bool:
+    if name == "op":
+        return all(condition.accepts(word) for condition in gap.conditions if condition.key == "op")
+    value = getattr(gap, name)
+    return word in value or (name == "platform" and not value) if isinstance(value, list) else word == value
+
+
+@app.command()
+def show(
+    gap_id: Annotated[str, Argument(metavar="ID")],
+    registries: o.Registries = None,
+    no_builtin: o.NoBuiltin = False,
+    suites: o.Suites = None,
+) -> None:
+    """Print one entry whole."""
+    from conformance.registry.write import entry_text
+
+    gaps = {gap.id: gap for gap in _read(registries, no_builtin, suites)}
+    if gap_id not in gaps:
+        raise unknown("gap", gap_id, gaps)
+    print(entry_text(gaps[gap_id]), end="")
+
+
+@app.command("for")
+def for_stack(
+    stack: Annotated[list[str], Argument(metavar="PART...", help="torch=2.9 rocm=6.4 [gpu=gfx942] [magma=false]")],
+    upgrade: Annotated[list[str] | None, Option(metavar="PART", help="What would change, as in torch=2.11.")] = None,
+    registries: o.Registries = None,
+    no_builtin: o.NoBuiltin = False,
+    suites: o.Suites = None,
+) -> None:
+    """Say what will bite on a stack that you need not have, and what upgrading fixes."""
+    from conformance.registry.rules import Registry
+    from conformance.registry.stacks import parse_stack
+
+    registry = Registry(_read(registries, no_builtin, suites))
+    now = registry.rules(parse_stack(stack)).open
+    if upgrade:
+        later = registry.rules(parse_stack([*stack, *upgrade])).open
+        sections = {
+            "The upgrade ends": [gap for gap in now if gap not in later],
+            "The upgrade brings": [gap for gap in later if gap not in now],
+            "Open before and after": [gap for gap in now if gap in later],
+        }
+    else:
+        sections = {
+            "Open here, and fixed in a later release": [gap for gap in now if gap.fixed_in],
+            "Open, with no fix known": [gap for gap in now if not gap.fixed_in],
+        }
+    for heading, gaps in sections.items():
+        print(f"\n== {heading}: {len(gaps)}")
+        _print(sorted(gaps, key=lambda gap: "wrong" not in gap.outcome))
+
+
+@app.command()
+def lint(
+    files: Annotated[list[Path] | None, Argument(metavar="[RESULTS]...", help="Runs to hold scopes against.")] = None,
+    registries: o.Registries = None,
+    no_builtin: o.NoBuiltin = False,
+    suites: o.Suites = None,
+) -> None:
+    """Find duplicate ids, stray witnesses, and scopes that are empty or far too wide. Exits 1 if there are any."""
+    from conformance.case.suite import Catalog
+    from conformance.registry import lint as linter
+
+    gaps = _read(registries, no_builtin, suites)
+    columns = judge_files(files, suites, None, True).columns if files else []
+    faults = list(linter.lint(gaps, Catalog(suites or ()), columns))
+    print("\n".join([*faults, f"{len(gaps)} gaps, {len(faults)} faults"]))
+    raise Exit(bool(faults))
+
+
+@app.command()
+def propose(
+    files: o.ResultFiles,
+    out: Annotated[Path | None, Option(metavar="TOML", help="Write a new file. Default: print.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Accept every draft, for this reason.")] = "",
+    registries: o.Registries = None,
+    no_builtin: o.NoBuiltin = False,
+    suites: o.Suites = None,
+) -> None:
+    """Draft the narrowest entries for a run's new failures. The gate refuses a draft until it has a reason."""
+    from conformance.registry import propose as proposer
+    from conformance.registry.write import entry_text
+
+    if out and out.exists():
+        raise UsageError(f"{out} exists already; name a new file, and give the old one as --registry")
+    check_outputs([out])
+    entries = proposer.propose(judge_files(files, suites, registries, no_builtin), reason.strip())
+    text = "\n".join(map(entry_text, entries)) or "# No new failures.\n"
+    if out:
+        replace_file(out, text.encode())
+    print(f"{len(entries)} entries in {out}\n" if out else text, end="")

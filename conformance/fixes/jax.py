@@ -1,0 +1,68 @@
+"""Workarounds for JAX. They work under `jit`, `grad` and `vmap`."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.linalg
+
+#: Up to this 1-norm, JAX's Padé approximants are accurate in either precision.
+_SAFE_NORM = 3.9
+
+
+@partial(jax.jit, static_argnames=("upper_triangular", "max_squarings"))
+def expm(A: Any, *, upper_triangular: bool = False, max_squarings: int = 16) -> Any:
+    """`jax.scipy.linalg.expm`, which rounds its number of squarings down and so can be off by 1% in float32."""
+    norms = abs(jax.lax.stop_gradient(A)).sum(-2).max(-1, initial=0)[..., None, None]
+    squarings = jnp.maximum(jnp.ceil(jnp.log2(norms / _SAFE_NORM)), 0)
+    x = jax.scipy.linalg.expm(
+        jnp.ldexp(jnp.ones_like(squarings), -squarings.astype(int)) * A, upper_triangular=upper_triangular
+    )
+
+    def square(x: Any, step: Any) -> tuple[Any, None]:
+        due = step < squarings
+        # A matrix that is done is squared as zeros, so that an overflow cannot reach its gradient.
+        live = jnp.where(due, x, 0)
+        return jax.lax.cond(
+            due.any(), lambda: jnp.where(due, jnp.matmul(live, live, precision="highest"), x), lambda: x
+        ), None
+
+    x, _ = jax.lax.scan(square, x, jnp.arange(max_squarings + 1))
+    return jnp.where(squarings > max_squarings + 1, jnp.nan, x)
+
+
+def det(a: Any) -> Any:
+    """`jax.numpy.linalg.det`, whose closed form for 3 x 3 matrices cancels catastrophically near rank one."""
+    a = jnp.asarray(a)
+    return _det_by_lu(a) if a.shape[-2:] == (3, 3) and jnp.issubdtype(a.dtype, jnp.inexact) else jnp.linalg.det(a)
+
+
+def _by_lu(a: Any) -> Any:
+    packed, pivots, _ = lu(a)
+    diagonal = jnp.diagonal(packed, axis1=-2, axis2=-1)
+    return jnp.where(pivots == jnp.arange(3), diagonal, -diagonal).prod(-1)
+
+
+_det_by_lu = jax.custom_jvp(_by_lu)
+# The closed form's derivative holds at singular matrices too, where LU's does not.
+_det_by_lu.defjvp(lambda a, da: (_det_by_lu(*a), jax.jvp(jnp.linalg.det, a, da)[1]))
+
+
+@jax.jit
+def lu(x: Any) -> tuple[Any, Any, Any]:
+    """`jax.lax.linalg.lu`. A GPU's batched kernel goes wrong after a zero pivot, so that batch is redone singly."""
+    factors: tuple[Any, Any, Any] = tuple(jax.lax.linalg.lu(x))
+    if jax.default_backend() == "cpu" or math.prod(x.shape[:-2]) < 2 or not x.size:
+        return factors
+
+    def singly() -> Any:
+        parts = jax.lax.map(jax.lax.linalg.lu, x.reshape(-1, *x.shape[-2:]))
+        return tuple(part.reshape(like.shape) for part, like in zip(parts, factors))
+
+    sound = jnp.isfinite(factors[0]).all() & (jnp.diagonal(factors[0], axis1=-2, axis2=-1) != 0).all()
+    checked: tuple[Any, Any, Any] = jax.lax.cond(sound, lambda: factors, singly)
+    return checked

@@ -1,0 +1,1 @@
+"""The proof that the references and checks are right. `python -m tests.oracle` runs all of it."""

@@ -1,0 +1,64 @@
+"""The whole proof, with its scores. Name parts to run only those: mpmath, faults, two-sided, control."""
+
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from subprocess import run
+
+from threadpoolctl import threadpool_limits
+
+from conformance.results.reader import read_run
+from tests.oracle import precise, two_sided
+from tests.oracle.bench import CATALOG, MATRIX_OPS
+from tests.oracle.faults import FAULTS
+
+
+def against_mpmath():
+    scores = {case.id: precise.disagreement(case) for name in MATRIX_OPS for case in precise.small_cases(name)}
+    scores = {case: score for case, score in scores.items() if score is not None}
+    worst = max(scores, key=scores.get)
+    print(f"mpmath: {len(scores)} cases; the worst check is at {scores[worst]:.2g} of its limit ({worst})")
+    return [f"{case} disagrees with mpmath" for case, score in scores.items() if score > 0.5]
+
+
+def planted_faults():
+    missed = [fault for fault in FAULTS if not fault.caught_by()]
+    print(f"faults: {len(FAULTS) - len(missed)} of {len(FAULTS)} caught by the standard tier")
+    return [f"missed {fault}" for fault in missed]
+
+
+def both_sides():
+    found = {
+        case.id: two_sided.rejections(case) for op in CATALOG.ops for case in two_sided.well_conditioned(op, "full")
+    }
+    for side, what in enumerate(("zeros", "11 bits")):
+        scores = {case: pair[side] for case, pair in found.items() if pair[side] is not None}
+        least = min(scores, key=scores.get)
+        print(f"two-sided: {what} at {len(scores)} sizes score at least {scores[least]:.3g} times the limit ({least})")
+    return [
+        f"{case} accepts a bad answer" for case, pair in found.items() if any(x is not None and x <= 1 for x in pair)
+    ]
+
+
+def control():
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "control.jsonl"
+        options = ["--target", "scipy:cpu", "--tier", "full", "--max-memory", "1GB", "--strict", "--out", out]
+        status = run([sys.executable, "-m", "conformance", "run", *options], check=False).returncode
+        results = read_run(out).results
+    worst = defaultdict(float)
+    for result in results:
+        for check in result.checks if result.outcome == "pass" else ():
+            if check.limit and check.value:
+                worst[result.op] = max(worst[result.op], check.value / check.limit)
+    print("control: worst passing check over its limit:", ", ".join(f"{op} {x:.2f}" for op, x in sorted(worst.items())))
+    return [f"scipy:cpu exits {status}"] * bool(status)
+
+
+PARTS = {"mpmath": against_mpmath, "faults": planted_faults, "two-sided": both_sides, "control": control}
+
+if __name__ == "__main__":
+    threadpool_limits(1)
+    complaints = [line for name in sys.argv[1:] or PARTS for line in PARTS[name]()]
+    sys.exit("\n".join(complaints) or 0)

@@ -1,0 +1,272 @@
+"""Planted faults, modelled on reported bugs. Each wraps a healthy call, and names the check that must catch it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.case.conditions import all_hold, parse_condition
+from conformance.inputs.precision import with_bits
+from tests.oracle.bench import CATALOG, attempt_at, cases_of
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The fault is there only in cases that meet `where`."""
+
+    op: str
+    what: str
+    where: str
+    check: str
+    wrap: Callable
+    framework: str = "scipy"
+
+    def __str__(self):
+        return f"{self.op}: {self.what}"
+
+    def caught_by(self):
+        """The smallest standard case that passes when healthy, and fails the named check with the fault."""
+        conditions = [parse_condition(text, CATALOG.vocabulary) for text in self.where.split()]
+        for case in cases_of(self.op):
+            if all_hold(conditions, case.id, self.op, case.facts):
+                caught = self.check in attempt_at(case, self.wrap, self.framework).failed_checks
+                if caught and attempt_at(case, None, self.framework).outcome == "pass":
+                    return case
+        return None
+
+
+def output(at, change):
+    def wrap(call, *operands):
+        outputs = call(*operands)
+        outputs[at] = np.asarray(change(outputs[at])).astype(outputs[at].dtype)
+        return outputs
+
+    return wrap
+
+
+def entry(at, index, value):
+    def change(array):
+        array = array.copy()
+        array[index] = value(array) if callable(value) else value
+        return array
+
+    return output(at, change)
+
+
+def option(**changed):
+    return lambda call, *operands: call(*operands, **changed)
+
+
+def first_operand(change):
+    return lambda call, a, *rest: call(np.asarray(change(a)).astype(a.dtype), *rest)
+
+
+def H(a):
+    return a.conj().swapaxes(-1, -2)
+
+
+tf32 = first_operand(lambda a: with_bits(a, 11))
+single = first_operand(lambda a: with_bits(a, 24))
+ignoring_strides = first_operand(lambda a: a.swapaxes(-1, -2).reshape(a.shape))
+hiding_nan = first_operand(np.nan_to_num)
+last_member_stale = entry(0, -1, lambda x: x[-2])
+tail_unwritten = entry(0, slice(65535, None), 0)
+wrapped_at_2_16 = output(0, lambda y: y[np.arange(len(y)) % 65536])
+
+
+def overwriting(call, *operands):
+    outputs = call(*operands)
+    operands[-1][...] *= 2
+    return outputs
+
+
+def basic_solution(call, a, b):
+    m = a.shape[-2]
+    x = np.zeros_like(call(a, b)[0])
+    x[..., :m, :] = np.linalg.pinv(a[..., :m]) @ b
+    return x
+
+
+def regularised(call, a, b):
+    return call(a + np.eye(a.shape[-1], dtype=a.dtype) / 1000, b)
+
+
+def unpivoted(call, a):
+    p, lower, upper = call(a)
+    upper, lower = a.copy(), np.zeros_like(lower) + np.eye(a.shape[-1], dtype=a.dtype)
+    for j in range(a.shape[-1] - 1):
+        lower[..., j + 1 :, j] = upper[..., j + 1 :, j] / upper[..., j, j, None]
+        upper[..., j + 1 :, :] -= lower[..., j + 1 :, j, None] * upper[..., j, None, :]
+    return [p @ H(p), lower, np.triu(upper)]
+
+
+def gram_schmidt(call, a):
+    q = a.copy()
+    for j in range(a.shape[-1]):
+        column = a[..., j, None] - q[..., :j] @ (H(q[..., :j]) @ a[..., j, None])
+        q[..., j, None] = column / np.linalg.norm(column, axis=-2, keepdims=True)
+    return [q, np.triu(H(q) @ a)]
+
+
+def one_pair_twice(call, a):
+    w, v = call(a)
+    w[..., -1], v[..., -1] = w[..., 0], v[..., 0]
+    return [w, v]
+
+
+def unscaled_taylor(call, a):
+    x = identity = np.eye(a.shape[-1], dtype=a.dtype)
+    for degree in range(18, 0, -1):
+        x = identity + a @ x / degree
+    return x
+
+
+def summed_in_half(call, a, b):
+    total = call(a, b)[0] * 0
+    for k in range(a.shape[-1]):
+        total += a[..., k, None] * b[..., None, k, :]
+    return total
+
+
+def wrong_on_second_call():
+    seen = []
+
+    def wrap(call, a, *rest):
+        again, seen[:] = any(a is earlier for earlier in seen), [a]
+        return [part * (0 if again else 1) for part in call(a, *rest)]
+
+    return wrap
+
+
+def derivative_of(change):
+    """The right value, with the derivative of something else."""
+
+    def wrap(call, a, *rest):
+        right, other = call(a, *rest), call(change(a), *rest)
+        return [y.detach() + z - z.detach() for y, z in zip(right, other, strict=True)]
+
+    return wrap
+
+
+conjugate_dropped = derivative_of(lambda a: a.detach() + (a - a.detach()).conj())
+last_slice_dropped = derivative_of(lambda x: x.index_copy(0, x.new_tensor([len(x) - 1]).real.long(), x[-1:].detach()))
+PLAIN = "derivative=none"
+
+FAULTS = [
+    Fault("lstsq", "a basic solution, not the least", "system=underdetermined", "minimum-norm", basic_solution),
+    Fault("lstsq", "zeros for a tall system", "system=overdetermined", "normal-equations", output(0, np.zeros_like)),
+    Fault("lstsq", "TF32 for many right-hand sides", "rhs>32", "residual", tf32),
+    Fault("lstsq", "the cutoff is ignored", "cutoff=tenth", "forward", option(rcond=None)),
+    Fault("pinv", "the conjugate is dropped", "dtype=complex64", "forward", output(0, np.conj)),
+    Fault("pinv", "noise is inverted", "family=singular", "forward", option(rcond=1e-30)),
+    Fault("matrix_rank", "no tolerance", "family=singular", "rank", option(tol=1e-300)),
+    Fault("matrix_rank", "capped at 32", "n>32", "rank", output(0, lambda rank: np.minimum(rank, 32))),
+    Fault("lu", "no pivoting", "system=square form=plu", "pivoting", unpivoted),
+    Fault("lu", "P is transposed", "form=plu", "residual", output(0, H)),
+    Fault("lu", "pivots count from 1", "form=packed", "structure", output(1, lambda pivots: pivots + 1)),
+    Fault("lu", "NaN after a zero pivot", "family=singular batch>8 n>128", "residual", entry(2, (..., -1, -1), np.nan)),
+    Fault("lu_solve", "transpose for adjoint", "trans=adjoint", "residual", option(trans="transpose")),
+    Fault("lu_solve", "columns past 1,024 are left", "rhs>1024", "forward", entry(0, (..., slice(1024, None)), 0)),
+    Fault("lu_solve", "b is overwritten", "batch>1", "input-unchanged", overwriting),
+    Fault("solve", "double is computed in single", "dtype=float64 n>128", "residual", single),
+    Fault("solve", "the last member is stale", "batch>16", "forward", last_member_stale),
+    Fault("solve", "a singular matrix is nudged", "family=singular", "signal", regularised),
+    Fault("solve", "the batch wraps at 2^16", "batch>65536", "residual", wrapped_at_2_16),
+    Fault("solve", "a stale workspace", "repeat>1", "forward", wrong_on_second_call()),
+    Fault("solve", "the gradient lacks a conjugate", "derivative=reverse", "derivative", conjugate_dropped, "torch"),
+    Fault("solve_triangular", "the diagonal is read", "unit=true", "residual", option(unit=False)),
+    Fault("solve_triangular", "the last column is left", "rhs>524280", "forward", entry(0, (..., -1), 0)),
+    Fault("inv", "strides are ignored", "layout=transposed", "residual", ignoring_strides),
+    Fault("inv", "zeros past a size", "n>128", "forward", output(0, np.zeros_like)),
+    Fault("inv", "NaN is hidden", "kind=nan", "signal", hiding_nan),
+    Fault("inv", "the result is promoted", "dtype=float32", "dtype", lambda call, a: call(a.astype(float))),
+    Fault("det", "swaps do not change the sign", "n>3", "value", output(0, abs)),
+    Fault("det", "the batch axes are merged", "ndim>3", "shape", output(0, np.ravel)),
+    Fault("slogdet", "the sign is conjugated", "dtype=complex128", "sign", output(0, np.conj)),
+    Fault("slogdet", "TF32 past a size", "n>16 dtype=float32", "log", tf32),
+    Fault("slogdet", "NaN for −∞", "family=singular", "singular", output(1, lambda x: np.where(x < -1e9, np.nan, x))),
+    Fault("cholesky", "the other triangle is left", "batch>1", "structure", entry(0, (..., 0, -1), 1e-30)),
+    Fault(
+        "cholesky",
+        "the other triangle leaks in",
+        "unread=garbage",
+        "residual",
+        first_operand(lambda a: a + H(np.triu(a, 1)) / 1e5),
+    ),
+    Fault("cholesky", "no failure is reported", "kind=indefinite", "signal", first_operand(lambda a: a @ a)),
+    Fault("cholesky_solve", "upper is ignored", "triangle=upper", "residual", option(triangle="lower")),
+    Fault("cholesky_solve", "one value is wrong", "batch>8", "forward", entry(0, (4, 1, 0), 0)),
+    Fault("cholesky_inverse", "one triangle only", "n>1", "residual", output(0, np.tril)),
+    Fault("cholesky_inverse", "double is computed in single", "dtype=complex128", "forward", single),
+    Fault("qr", "classical Gram-Schmidt", "system=overdetermined mode=reduced", "orthogonality", gram_schmidt),
+    Fault("qr", "reflectors are left in R", "m>256", "structure", entry(1, (..., -1, 0), 1e-20)),
+    Fault("qr", "R alone is imprecise", "mode=r", "residual", tf32),
+    Fault("svd", "V for Vᴴ", "system=square mode=reduced", "residual", output(2, H)),
+    Fault(
+        "svd", "full U is padded with zeros", "mode=full system=overdetermined", "orthogonality", entry(0, (..., -1), 0)
+    ),
+    Fault("svd", "values ascend", "batch>1", "order", output(1, lambda s: s[..., ::-1])),
+    Fault("svd", "too few sweeps past 32", "n>32 dtype=float64", "values", single),
+    Fault("svdvals", "squares underflow", "kind=tiny", "values", output(0, lambda s: np.sqrt(s * s))),
+    Fault("svdvals", "a zero comes out negative", "family=singular", "order", output(0, lambda s: s - 1e-30)),
+    Fault("eigh", "a zero vector for a zero value", "kind=zero", "orthogonality", entry(1, (..., 0), 0)),
+    Fault("eigh", "the wrong triangle", "unread=garbage", "values", option(triangle="lower")),
+    Fault("eigh", "vectors are conjugated", "dtype=complex64", "residual", output(1, np.conj)),
+    Fault("eigh", "Jacobi leaves values unsorted", "n<=32", "order", output(0, lambda w: np.roll(w, 1, -1))),
+    Fault("eigvalsh", "imaginary parts are dropped", "dtype=complex64", "values", first_operand(np.real)),
+    Fault(
+        "eigvalsh", "sorted by size", "n>2", "order", output(0, lambda w: np.take_along_axis(w, abs(w).argsort(), -1))
+    ),
+    Fault("eig", "one pair twice", "n>2", "values", one_pair_twice),
+    Fault("eig", "left vectors", "n>2", "residual", first_operand(lambda a: a.swapaxes(-1, -2))),
+    Fault("eig", "vectors are not normalised", "batch>1", "length", output(1, lambda v: v / abs(v).max())),
+    Fault("expm", "no scaling and squaring", "norm>3", "forward", unscaled_taylor),
+    Fault("expm", "one bad coefficient", "norm>0.25 norm<0.43 dtype=float64", "forward", single),
+    Fault("expm", "the tangent lacks a conjugate", "derivative=forward", "derivative", conjugate_dropped, "torch"),
+    Fault("matrix_power", "no inverse", "power=-1", "forward", option(power=1)),
+    Fault("matrix_power", "power 0 gives A", "power=0", "forward", option(power=1)),
+    Fault("norm", "rows for columns", "order=one", "value", option(ord=np.inf)),
+    Fault("norm", "squares overflow", "kind=huge order=frobenius", "value", output(0, lambda v: np.sqrt(v * v))),
+    Fault("matmul", "TF32 for long sums", "dtype=float32 n>2048", "entries", tf32),
+    Fault("matmul", "a half-precision accumulator", "dtype=float16 n>2048", "half-entries", summed_in_half),
+    Fault("matmul", "strides are ignored", "layout=transposed", "entries", ignoring_strides),
+    *(
+        fault
+        for op in ("upsample_nearest", "max_pool", "adaptive_max_pool", "pad", "roll")
+        for fault in (
+            Fault(op, "the tail is unwritten", f"batch>65535 {PLAIN}", "exact", tail_unwritten),
+            Fault(op, "float32 is kept in half", f"dtype=float32 {PLAIN}", "exact", tf32),
+        )
+    ),
+    *(
+        fault
+        for op in (
+            "upsample_linear",
+            "grid_sample",
+            "avg_pool",
+            "adaptive_avg_pool",
+            "softmax",
+            "cumsum",
+            "sum",
+            "fft",
+            "cdist",
+        )
+        for fault in (
+            Fault(op, "the batch wraps at 2^16", f"batch>65536 {PLAIN}", "elements", wrapped_at_2_16),
+            Fault(
+                op,
+                "backward skips the last slice",
+                "batch>65535 derivative=reverse",
+                "derivative",
+                last_slice_dropped,
+                "torch",
+            ),
+        )
+    ),
+    Fault("upsample_linear", "corners for centres", f"centres=half {PLAIN}", "elements", option(centres="corners")),
+    Fault("avg_pool", "padding is counted", f"padding=ignored {PLAIN}", "elements", option(padding="counted")),
+    Fault("pad", "replicates for reflect", f"border=reflect {PLAIN}", "exact", option(border="replicate")),
+    Fault(
+        "roll", "one element of a long row", f"longest=width length>65535 {PLAIN}", "exact", entry(0, (0, 1, 40000), 0)
+    ),
+]

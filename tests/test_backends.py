@@ -1,0 +1,84 @@
+"""Real frameworks on the CPU, and doubles that report ROCm."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from tests.helpers import DOUBLES, ids, lines_of, run, wrapper
+
+WIDE, TALL = "lstsq/normal/3x8/float32", "lstsq/normal/8x3/float32"
+REFUSAL = "torch.linalg.lstsq: only overdetermined systems (input.size(-2) >= input.size(-1)) are allowed on CUDA"
+GRADIENT = "expm/normal/5x5/float64/derivative:reverse"
+NO_KERNEL = "No registered 'MatrixSolve' OpKernel for 'GPU' devices compatible with node"
+
+
+@pytest.mark.parametrize(
+    "target", ["torch:cpu", "jax:cpu", "jax:cpu+jit", "tf:cpu", "tf:cpu+graph", "tf:cpu+xla", "scipy:cpu"]
+)
+def test_the_smoke_tier_is_green(tmp_path, target):
+    narrow = ["--where", "dtype=float64"] if "+" in target else []
+    done = run(tmp_path, "--target", target, "--tier", "smoke", *narrow)
+    assert done.returncode == 0, done.text
+    assert sum(result["outcome"] == "pass" for result in done.results.values()) > 0.7 * len(done.results)
+
+
+def rocm_torch(tmp_path, version, symptom, target="torch:rocm"):
+    python = wrapper(tmp_path, PYTHONPATH=DOUBLES / "rocm_torch", DOUBLE_VERSION=version, DOUBLE_SYMPTOM=symptom)
+    return run(tmp_path, "--target", target, "--python", python, *ids(WIDE, TALL))
+
+
+@pytest.mark.parametrize(
+    ("version", "symptom", "verdict", "status"),
+    [
+        ("2.9.1+rocm6.4", REFUSAL, "xfail", 0),
+        ("2.10.0+rocm7.0", REFUSAL, "regression", 1),
+        ("2.9.1+rocm6.4", "something else", "fail", 1),
+        ("2.9.1+rocm6.4", "zeros", "fail", 1),
+        ("2.9.1+rocm6.4", "none", "xpass", 0),
+        ("2.10.0+rocm7.0", "none", "pass", 0),
+    ],
+)
+def test_underdetermined_lstsq_on_rocm(tmp_path, version, symptom, verdict, status):
+    done = rocm_torch(tmp_path, version, symptom)
+    assert (done.results[WIDE]["verdict"], done.results[TALL]["verdict"], done.returncode) == (verdict, "pass", status)
+    stack = lines_of(done.path)[0]["targets"]["torch:gpu"]
+    assert (stack["platform"], stack["architecture"], stack["settings"]["tf32"]) == ("rocm", "gfx942", False)
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("torch:cuda", "cuda was asked for, but this is rocm"),
+        ("torch:gpu+magma", "without MAGMA"),
+        ("torch:gpu:2", "index 2"),
+    ],
+)
+def test_a_target_asserts_what_it_names(tmp_path, target, words):
+    done = rocm_torch(tmp_path, "2.10.0", "none", target)
+    assert (done.returncode, words in done.stderr) == (3, True)
+
+
+def logical_gpu(tmp_path, symptoms, cases, target="tf:gpu", **environment):
+    script = DOUBLES / "logical_tf" / "python.py"
+    python = wrapper(tmp_path, f'set -- "{script}" "$@"', sys.executable, **environment)
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "DOUBLE_SYMPTOM": json.dumps(symptoms)}
+    return run(tmp_path, "--target", target, "--python", python, *ids(*cases), env=hidden)
+
+
+@pytest.mark.parametrize(("version", "verdict"), [("2.5.0", "xfail"), ("2.7.0", "regression")])
+def test_the_gradient_of_expm_on_rocm(tmp_path, version, verdict):
+    other = "expm/normal/4x4/float64/derivative:reverse"
+    done = logical_gpu(
+        tmp_path, {5: NO_KERNEL, 4: "something else"}, [GRADIENT, other], "tf:rocm", DOUBLE_VERSION=version
+    )
+    assert (done.results[GRADIENT]["verdict"], done.results[other]["verdict"]) == (verdict, "fail")
+
+
+def test_tensorflow_placement_is_strict_and_a_fallback_is_seen(tmp_path):
+    cases = [f"solve/even/{n}x{n}/float32" for n in (2, 3, 4)]
+    done = logical_gpu(tmp_path, {3: "/CPU:0", 4: "/GPU:0"}, cases)
+    assert [done.results[case]["outcome"] for case in cases] == ["pass", "fallback", "error"]
+    assert done.results[cases[1]]["message"] == "x is on CPU:0"
+    assert lines_of(done.path)[0]["targets"]["tensorflow:gpu"]["settings"]["soft_placement"] is False

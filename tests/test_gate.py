@@ -1,0 +1,128 @@
+"""The table of verdicts and exit statuses, through `conformance gate`."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from conformance.cli.judging import judge_files
+from tests.helpers import conformance, error, gap_text, stored_run, wrong
+
+CASE, OTHER = "solve/even/3x3/float32", "solve/even/4x4/float32"
+PASSES = {"outcome": "pass", "checks": [], "message": "", "time": 0}
+FIXED = {"fixed_in": {"torch": "2.9.0"}}
+RESIDUAL = {"outcome": "wrong", "message": None, "check": "residual"}
+
+
+def judged(tmp_path, case, gap=None, strict=False, max_skipped=None, **stack):
+    registry = tmp_path / "gaps.toml"
+    registry.write_text("" if gap is None else gap_text(**gap))
+    results = stored_run(tmp_path / "r.jsonl", [case, OTHER], **stack)
+    judgement = judge_files([results], None, [registry], True, strict, max_skipped)
+    return judgement.columns[0].results[0].verdict, judgement.status
+
+
+@pytest.mark.parametrize(
+    ("case", "gap", "expected"),
+    [
+        (CASE, None, ("pass", 0)),
+        (CASE, {"witness": CASE}, ("xpass", 0)),
+        (CASE, {"witness": "solve/even/5x5/float32"}, ("pass", 0)),
+        (CASE, {"witness": CASE, "intermittent": True}, ("pass", 0)),
+        (CASE, {"witness": CASE, **FIXED}, ("pass", 0)),
+        (error(CASE), None, ("fail", 1)),
+        (error(CASE), {}, ("xfail", 0)),
+        (error(CASE), FIXED, ("regression", 1)),
+        (error(CASE), {"fixed_in": {"torch": "2.9.0", "cuda": "12.0"}}, ("xfail", 0)),
+        (error(CASE), {"where": ["op=solve", "n>3"]}, ("fail", 1)),
+        (error(CASE), {"platform": "rocm"}, ("fail", 1)),
+        (error(CASE), {"framework": "jax"}, ("fail", 1)),
+        (error(CASE), {"variant": "magma"}, ("fail", 1)),
+        (error(CASE), {"gpu": "MI300"}, ("fail", 1)),
+        (error(CASE), {"versions": {"torch": "<2.9"}}, ("fail", 1)),
+        (error(CASE), {"versions": {"torch": "2.9", "cuda": "<3"}}, ("xfail", 0)),
+        (error(CASE, "another"), {}, ("fail", 1)),
+        (wrong(CASE), {}, ("fail", 1)),
+        (wrong(CASE), RESIDUAL, ("xfail", 0)),
+        (wrong(CASE, "residual", "shape"), RESIDUAL, ("fail", 1)),
+        (error(CASE, retry={**PASSES, "outcome": "crash"}), {}, ("fail", 1)),
+        (error(CASE, retry=PASSES), {}, ("flaky", 1)),
+        (error(CASE, retry=PASSES), {"intermittent": True}, ("xfail", 0)),
+        *(
+            ({"id": CASE, "outcome": o}, {"outcome": o, "message": None}, ("xfail", 0))
+            for o in ("crash", "timeout", "fallback")
+        ),
+        *(({"id": CASE, "outcome": o}, {}, ("fail", 1)) for o in ("crash", "timeout", "fallback")),
+        ({"id": CASE, "outcome": "unsupported"}, None, ("skip", 0)),
+        ({"id": CASE, "outcome": "skipped"}, None, ("skip", 0)),
+        ({"id": CASE, "outcome": "internal"}, {}, ("skip", 3)),
+    ],
+)
+def test_verdicts(tmp_path, case, gap, expected):
+    assert judged(tmp_path, case, gap) == expected
+
+
+def test_gate_options(tmp_path):
+    assert judged(tmp_path, CASE, {"witness": CASE}, strict=True) == ("xpass", 1)
+    skipped = {"id": CASE, "outcome": "unsupported"}
+    assert [judged(tmp_path, skipped, max_skipped=most)[1] for most in (0, 1)] == [1, 0]
+
+
+@pytest.mark.parametrize(("has", "verdict"), [({"magma": False}, "xfail"), ({"magma": True}, "fail"), ({}, "xfail")])
+def test_capabilities(tmp_path, has, verdict):
+    assert judged(tmp_path, error(CASE), {"capabilities": {"magma": False}}, capabilities=has)[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("cases", "complete", "reason"),
+    [
+        ([], True, "no case was judged"),
+        ([{"id": CASE, "outcome": "skipped"}], True, "no case"),
+        ([CASE], False, "line 2"),
+    ],
+)
+def test_a_gate_with_no_basis_is_never_green(tmp_path, cases, complete, reason):
+    done = conformance("gate", stored_run(tmp_path / "r.jsonl", cases, complete=complete))
+    assert (done.returncode, reason in done.text) == (3, True)
+
+
+def test_shards_must_be_whole_and_alike(tmp_path):
+    first = stored_run(tmp_path / "1.jsonl", [CASE], shard=(1, 2))
+    second = stored_run(tmp_path / "2.jsonl", [OTHER], shard=(2, 2))
+    upgraded = stored_run(tmp_path / "3.jsonl", [OTHER], shard=(2, 2), versions={"torch": "2.10.0"})
+    whole = judge_files([first, second], None, None, True)
+    assert (whole.status, len(whole.columns)) == (0, 1)
+    for files, problem in (
+        ([first], "missing: 2"),
+        ([first, upgraded], "do not belong"),
+        ([first, second, upgraded], "2 times"),
+    ):
+        judgement = judge_files(files, None, None, True)
+        assert (judgement.status, problem in judgement.problems[0]) == (3, True)
+
+
+def test_the_summary_groups_by_cause_and_puts_silent_failures_first(tmp_path):
+    cases = [error(f"inv/even/{n}x{n}/float32", f"launch {n} failed") for n in range(2, 9)]
+    cases += [wrong(f"solve/even/{n}x{n}/float32") for n in (40, 33)] + ["solve/even/32x32/float32"]
+    done = conformance("gate", stored_run(tmp_path / "r.jsonl", cases))
+    assert done.returncode == 1
+    assert done.stdout.index("2 fail, silent wrong answer (residual)") < done.stdout.index("7 fail, error: launch 2")
+    assert "op=solve n>=33" in done.stdout
+    assert "conformance run --target torch:gpu --where id=solve/even/33x33/float32" in done.stdout
+
+
+def test_junit_keeps_hostile_text_as_text(tmp_path):
+    message = '<a href="x">&]]>\x00\x1b[2J'
+    cases = [error(CASE, message), error(OTHER), "inv/even/3x3/float32"]
+    (tmp_path / "g.toml").write_text(gap_text())
+    done = conformance(
+        "gate",
+        stored_run(tmp_path / "r.jsonl", cases),
+        "--registry",
+        tmp_path / "g.toml",
+        "--junit",
+        tmp_path / "j.xml",
+    )
+    suite = ElementTree.parse(tmp_path / "j.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert suite.find("testcase/failure").get("message") == '<a href="x">&]]>\ufffd\ufffd[2J'
+    assert "\x1b" not in done.stdout

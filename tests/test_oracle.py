@@ -1,0 +1,134 @@
+"""A fixed sample of `make oracle`."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from threadpoolctl import threadpool_limits
+
+from conformance import Check, Named
+from conformance.checks.derivatives import DERIVATIVE
+from conformance.checks.expectation import DTYPE, SHAPE, SIGNAL, UNCHANGED, problem
+from conformance.inputs.precision import widen
+from tests.oracle import precise, two_sided
+from tests.oracle.bench import CATALOG, MATRIX_OPS, attempt_at, cases_of, trials_of
+from tests.oracle.faults import FAULTS, entry, output
+
+TENSOR_OPS = sorted(set(CATALOG.ops) - set(MATRIX_OPS))
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.mark.parametrize("op", MATRIX_OPS)
+def test_references_agree_with_mpmath(op):
+    scores = [precise.disagreement(case) for case in list(precise.small_cases(op))[::3]]
+    assert max(score for score in scores if score is not None) < 0.5
+
+
+@pytest.mark.parametrize("op", CATALOG.ops)
+def test_zeros_and_eleven_bits_are_rejected(op):
+    cases = [case for case in two_sided.well_conditioned(op, "standard") if case.facts["elements"] < 60000]
+    for case in cases:
+        zeros, coarse = two_sided.rejections(case)
+        assert zeros > 1, case.id
+        assert coarse is None or coarse > 1, case.id
+    assert cases
+
+
+@pytest.mark.parametrize("op", CATALOG.ops)
+def test_healthy_lapack_passes_with_room(op):
+    cases = [case for case in cases_of(op) if case.facts["elements"] < 5000 and case.facts.get("family") != "scaled"]
+    attempts = {case.id: attempt_at(case) for case in cases[:: 1 + len(cases) // 60] if case.facts.get("norm", 1) == 1}
+    assert {found.outcome for found in attempts.values()} - {"unsupported"} == {"pass"}
+    for case_id, found in attempts.items():
+        assert all(check.value <= check.limit / 2 for check in found.checks if check.value), case_id
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=str)
+def test_planted_fault_is_caught(fault):
+    assert fault.caught_by()
+
+
+def test_every_op_has_two_faults_and_every_check_catches_one():
+    caught = set()
+    for op in CATALOG.ops.values():
+        mine = [fault.check for fault in FAULTS if fault.op == op.name]
+        assert len(mine) >= 2, op.name
+        scope = CATALOG.reference(op).checks.__globals__
+        caught |= {(op.name, name) for name in mine}
+        healthy = {check.name for case in cases_of(op.name, "smoke")[:9] for check in attempt_at(case).checks}
+        declared = {value.name for value in scope.values() if isinstance(value, Check)} if op.matrices else set()
+        assert (healthy | declared) - {"signal"} <= set(mine), op.name
+    assert {check.name for check in (SHAPE, DTYPE, UNCHANGED, SIGNAL, DERIVATIVE)} <= {name for _, name in caught}
+
+
+@pytest.mark.parametrize("op", TENSOR_OPS)
+def test_gradients_of_tensor_ops_match_differences(op):
+    module, rng = CATALOG.reference(CATALOG.ops[op]), np.random.default_rng(0)
+    cases = [
+        case
+        for case in cases_of(op)
+        if case["derivative"] == "reverse" and not case.facts["oversized"] and case.facts["elements"] < 300
+    ]
+    for case in cases:
+        (trial,) = trials_of(case)
+        p = problem(case, trial.inputs.operands, trial.inputs.options)
+        for name, gradient in trial.expectation.outputs.items():
+            step = 1e-7 * rng.standard_normal(gradient.shape) * (1 + 1j if case.is_complex else 1)
+            ahead, behind = (module.reference(Named(**{**vars(p), name: getattr(p, name) + s})) for s in (step, -step))
+            (change,) = ((ahead.outputs[key] - behind.outputs[key]) / 2 for key in ahead.outputs)
+            expected = np.vdot(widen(trial.arrays[-1]), change).real
+            assert np.vdot(gradient, step).real == pytest.approx(expected, rel=1e-5, abs=1e-13), case.id
+    assert cases
+
+
+def test_the_condition_estimate_of_expm_is_near_scipys():
+    for kind in ("normal", "jordan", "skew-hermitian", "triangular"):
+        case = CATALOG.case(f"expm/{kind}/4x4/float64/norm:12")
+        p = problem(case, trials_of(case)[0].inputs.operands, {})
+        assert 0.3 < CATALOG.reference(case.op).reference(p).kappa / scipy.linalg.expm_cond(p.a) < 3
+
+
+def test_the_worst_member_of_a_batch_is_named_and_nan_never_passes():
+    found = attempt_at(CATALOG.case("inv/even/2x3x4x4/float32"), entry(0, (1, 2, 0, 0), np.nan))
+    assert [(check.index, check.value, check.failing) for check in found.checks] == [((1, 2), None, 1)] * 2
+
+
+def raising(message):
+    def fault(call, *operands):
+        raise RuntimeError(message)
+
+    return fault
+
+
+def nan_in(*index):
+    return lambda call, a: entry(0, index, np.nan)(
+        call, np.where(a.any((1, 2), keepdims=True), a, np.eye(3, dtype="f"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("case_id", "fault", "outcome"),
+    [
+        ("inv/zero/3x3/float32", raising("the matrix is singular"), "pass"),
+        ("inv/zero/3x3/float32", raising("no kernel for this device"), "error"),
+        ("inv/zero/3x3/float32", raising("CUDA error: launch failed while looking for singular values"), "error"),
+        ("inv/even/3x3/float32", raising("the matrix is singular"), "error"),
+        ("inv/zero/3x3x3/float32/member:last", nan_in(2), "pass"),
+        ("inv/zero/3x3x3/float32/member:last", nan_in(slice(1, 3)), "wrong"),
+        ("inv/rank-deficient/4x4/float32", lambda call, a: np.linalg.pinv(a, 1e-4), "wrong"),
+        ("inv/rank-deficient/4x4/float32", output(0, lambda x: x * np.inf), "pass"),
+        ("inv/inf/3x3/float32", lambda call, a: np.zeros_like(a), "pass"),
+        ("inv/nan/3x3/float32", lambda call, a: np.zeros_like(a), "wrong"),
+    ],
+)
+def test_input_with_no_right_answer(case_id, fault, outcome):
+    assert attempt_at(CATALOG.case(case_id), fault).outcome == outcome
+
+
+def test_a_vacuous_check_is_recorded_as_not_applicable():
+    checks = attempt_at(CATALOG.case("solve/ill-conditioned/16x16/float32")).checks
+    assert {check.name: check.state for check in checks} == {"residual": "pass", "forward": "n/a"}

@@ -1,0 +1,131 @@
+"""Tiled cases: every element is checked, and the method's own blind spots are covered."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from conformance.inputs.tiling import long_axis
+from conformance.worker import server, tiles
+from tests.helpers import FAULTY, ids, run
+from tests.oracle.bench import CATALOG, attempt_at, cases_of, trials_of
+from tests.oracle.faults import entry, output
+
+ROLL = CATALOG.case("roll/normal/70001x2x3/float32")
+
+
+@pytest.fixture(params=["scipy", "torch", "jax", "tensorflow"])
+def on_the_device(request, monkeypatch):
+    """Small arrays take the path of huge ones, in several chunks."""
+    for module in (tiles, server):
+        monkeypatch.setattr(module, "HOST_BYTES", 0)
+    monkeypatch.setattr(tiles, "CHUNK_ELEMENTS", 100_000)
+    return request.param
+
+
+def test_each_backend_tiles_and_compares_on_its_device(on_the_device):
+    assert attempt_at(CATALOG.case("roll/normal/1x2x70001x3/float32"), None, on_the_device).outcome == "pass"
+    bump = np.zeros(ROLL.shape, "f")
+    bump[54321, 1, 2] = 1
+
+    def fault(call, x):
+        return call(x)[0] + (x.new_tensor(bump) if on_the_device == "torch" else bump)
+
+    found = attempt_at(ROLL, fault, on_the_device)
+    assert (found.outcome, found.checks[0].first, found.checks[0].failing) == ("wrong", (54321, 1, 2), 1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "first", "count"),
+    [
+        (entry(0, (0, 0, 1), 9), (0, 0, 1), 1),
+        (entry(0, (-1, 1, 2), np.nan), (70000, 1, 2), 1),
+        (entry(0, slice(65535, None), 0), (65535, 0, 0), (70001 - 65535) * 6),
+        (output(0, lambda y: y[np.arange(len(y)) % 65536]), (65536, 0, 0), (70001 - 65536) * 6),
+        (output(0, lambda y: y + 1), (0, 0, 0), 70001 * 6),
+        # Off by whole periods of the first run, which only the second can see.
+        (entry(0, slice(6100, 6200), lambda y: y[:100]), (6100, 0, 0), 600),
+    ],
+)
+def test_the_first_bad_index_and_the_count_are_reported(fault, first, count):
+    found = attempt_at(ROLL, fault)
+    assert (found.checks[0].first, found.checks[0].failing) == (first, count)
+    assert f"{count:,} elements of y are bad, the first at {list(first)}" in found.message
+
+
+def test_a_cached_buffer_with_the_right_answer_does_not_pass():
+    cache = []
+
+    def fault(call, x):
+        cache.append(call(x)[0])
+        return cache[0]
+
+    assert attempt_at(ROLL, fault).outcome == "wrong"
+
+
+def test_an_index_wrapped_at_2_31_is_caught():
+    """On a real array of 2^31 + 2^17 halves."""
+
+    def fault(call, x):
+        y = call(x)[0]
+        y.view(-1)[2**31 :] = y.view(-1)[: y.numel() - 2**31]
+        return y
+
+    with mock.patch("conformance.worker.backends.base.Backend.free_memory", return_value=None):
+        found = attempt_at(CATALOG.case("roll/normal/16385x128x1024/float16"), fault, "torch")
+    assert (found.outcome, found.checks[0].first) == ("wrong", (16384, 0, 0))
+
+
+def test_the_edges_of_a_spatial_axis_are_judged():
+    case = CATALOG.case("upsample_linear/normal/1x1x65537/float32")
+    assert attempt_at(case).outcome == "pass"
+    assert attempt_at(case, entry(0, (0, 0, -1), 0)).checks[0].first == (0, 0, 131073)
+
+
+def test_tiles_may_differ_where_the_answer_is_not_unique():
+    def flipping(call, a):
+        w, v = np.linalg.eigh(a)
+        v[3000:] *= -1
+        return [w, v]
+
+    assert attempt_at(CATALOG.case("eigh/even/5000x3x3/float64"), flipping).outcome == "pass"
+
+
+def test_an_overwritten_input_is_noticed_deep_inside():
+    def fault(call, x):
+        y = call(x)
+        x[40000] = 0
+        return y
+
+    assert attempt_at(ROLL, fault).failed_checks == ["input-unchanged"]
+
+
+def test_faults_of_the_method_are_not_blamed_on_the_op(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(tiles.HostArrays, "mismatches", lambda *arguments: None)
+        assert attempt_at(ROLL).outcome == "internal"
+    tile = tiles.HostArrays.tile
+    monkeypatch.setattr(tiles.HostArrays, "tile", lambda *arguments: np.roll(tile(*arguments), 1, 0))
+    assert attempt_at(ROLL).outcome == "internal"
+
+
+@pytest.mark.parametrize("op", CATALOG.ops)
+def test_standard_crosses_65535_on_every_axis_and_fits_8_gb(op):
+    tiled = [case for case in cases_of(op) if long_axis(case)]
+    crossing = {long_axis(case).name for case in tiled if long_axis(case).length(case) > 65536}
+    assert crossing == {axis.name for case in cases_of(op) for axis in case.op.axes(case)}
+    largest = max(tiled, key=lambda case: case.facts["elements"] * (1 + (case["derivative"] != "none")))
+    assert trials_of(largest)[0].request["memory"] < 7 * 2**30
+
+
+def test_cases_that_do_not_fit_are_skipped_with_both_figures(tmp_path):
+    cases = ids("echo/fine/9/float32", f"echo/fine/{2**40}/float32")
+    done = run(tmp_path, "--target", "scipy:cpu", "--suite", FAULTY, *cases)
+    assert done.returncode == 0
+    assert "needs 16 TiB of memory, and " in done.results[f"echo/fine/{2**40}/float32"]["message"]
+    assert "1 of 2 cases (50.0%) skipped for lack of memory" in done.stdout
+    done = run(
+        tmp_path, "--target", "scipy:cpu", "--suite", FAULTY, *cases, "--max-memory", "1MB", "--max-skipped", "0"
+    )
+    assert done.returncode == 1
+    assert done.results[f"echo/fine/{2**40}/float32"]["message"].endswith("--max-memory is 1 MiB")

@@ -1,0 +1,49 @@
+"""The messages between parent and worker."""
+
+import os
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from conformance.worker.protocol import MARKER, Channel, ChannelError
+
+seeded = settings(derandomize=True, database=None, deadline=None)
+numeric = arrays(
+    st.sampled_from(["<f2", "<f4", ">f8", "<c16", "<i4", "?"]), array_shapes(min_dims=0, min_side=0, max_side=4)
+)
+
+
+def through_a_pipe(write):
+    reading, writing = os.pipe()
+    channel = Channel(reading, writing)
+    write(channel)
+    os.close(writing)
+    try:
+        return channel.receive()
+    finally:
+        os.close(reading)
+
+
+@seeded
+@given(st.dictionaries(st.text(), st.integers() | st.text(), max_size=4), st.lists(numeric, max_size=3))
+def test_messages_arrive_bit_for_bit(header, sent):
+    sent = [array.T for array in sent]
+    received_header, received = through_a_pipe(lambda channel: channel.send(header, sent))
+    assert received_header == header
+    assert [(a.dtype, a.shape, a.tobytes()) for a in received] == [(a.dtype, a.shape, a.tobytes()) for a in sent]
+
+
+@seeded
+@given(st.binary(max_size=40), st.booleans())
+def test_garbage_is_a_channel_error(noise, framed):
+    with pytest.raises(ChannelError):
+        through_a_pipe(lambda channel: channel.write((MARKER + np.uint32(len(noise)).tobytes()) * framed + noise))
+
+
+def test_object_arrays_are_refused():
+    text = b'[{}, [["O", [1]]]]'
+    with pytest.raises(ChannelError, match="only numeric"):
+        through_a_pipe(lambda channel: channel.write(MARKER + np.uint32(len(text)).tobytes() + text + bytes(8)))

@@ -1,0 +1,150 @@
+"""Workers that misbehave, as real processes."""
+
+import os
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import psutil
+import pytest
+
+from conformance.results.reader import read_run
+from tests.helpers import COMMAND, FAULTY, ROOT, conformance, ids, lines_of, run, wrapper
+
+ECHO = ["--target", "scipy:cpu", "--suite", FAULTY]
+
+
+def echo(kind, size=2):
+    return f"echo/{kind}/{size}/float32"
+
+
+@pytest.mark.parametrize(
+    ("kind", "outcome", "words"),
+    [
+        ("segfault", "crash", "signal 11 (Segmentation fault)\nlast words"),
+        ("exit", "crash", "exited with status 0"),
+        ("kill-worker", "crash", "the worker was lost"),
+        ("hang", "timeout", "no result after 1 s"),
+        ("deaf-hang", "timeout", "no result after 1 s"),
+        ("poison", "error", "illegal memory access"),
+        ("garbage", "pass", ""),
+        ("out-of-memory", "skipped", "ran out"),
+        ("absurd-allocation", "error", "512.00 GiB"),
+        ("bad-reference", "internal", "ZeroDivisionError"),
+    ],
+)
+def test_a_fault_costs_one_case(tmp_path, kind, outcome, words):
+    done = run(tmp_path, *ECHO, "--timeout", "1", "--jobs", "1", *ids(echo("fine", 1), echo(kind), echo("fine", 3)))
+    assert [result["outcome"] for result in done.results.values()] == ["pass", outcome, "pass"]
+    assert words in done.results[echo(kind)]["message"]
+    assert done.returncode == {"pass": 0, "skipped": 0, "internal": 3}.get(outcome, 1)
+
+
+@pytest.mark.parametrize(("kind", "workers"), [("raise", 1), ("launch-error", 2), ("flaky", 1)])
+def test_the_second_attempt_gets_a_fresh_worker_only_after_a_device_error(tmp_path, kind, workers):
+    done = run(tmp_path, *ECHO, *ids(echo(kind)), env={**os.environ, "ECHO_LOG": str(tmp_path / "log")})
+    calls = (tmp_path / "log").read_text().splitlines()
+    assert (len(calls), len(set(calls))) == (2, workers)
+    result = done.results[echo(kind)]
+    assert (result["verdict"], result["retry"]["outcome"]) == (
+        ("flaky", "pass") if kind == "flaky" else ("fail", "error")
+    )
+
+
+def test_a_storm_of_200_crashes_and_hangs_blames_no_healthy_case(tmp_path):
+    done = run(
+        tmp_path,
+        *ECHO,
+        "--tier",
+        "full",
+        "--where",
+        "op=echo",
+        "--where",
+        "dtype=float64",
+        "--timeout",
+        "0.5",
+        "--jobs",
+        "4",
+    )
+    assert len(lines_of(done.path)) == 402
+    assert Counter((result["params"]["kind"], result["outcome"]) for result in done.results.values()) == {
+        ("fine", "pass"): 200,
+        ("segfault", "crash"): 120,
+        ("exit", "crash"): 40,
+        ("kill-worker", "crash"): 10,
+        ("hang", "timeout"): 30,
+    }
+
+
+def test_a_target_that_dies_on_every_case_is_given_up(tmp_path):
+    (tmp_path / "cases" / "calls").mkdir(parents=True)
+    (tmp_path / "cases" / "calls" / "scipy.py").write_text(
+        "import os\nfrom conformance.worker.api import CALLS\n"
+        "CALLS.update(dict.fromkeys(CALLS, lambda *operands: os.write(2, b'bad driver') and os.abort()))\n"
+    )
+    done = run(tmp_path, "--target", "scipy:cpu", "--suite", tmp_path, "--where", "op=inv,det")
+    assert (done.returncode, "given up" in done.text, "bad driver" in done.text) == (3, True, True)
+    assert conformance("gate", done.path).returncode == 3
+
+
+def test_a_wrapper_may_print_a_banner(tmp_path):
+    done = run(tmp_path, *ECHO, *ids(echo("fine")), "--python", wrapper(tmp_path, "echo '== CUDA =='"))
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "words"), [("echo no such image >&2; exit 125", "no such image"), ("kill -SEGV $$", "did not start")]
+)
+def test_a_worker_that_cannot_start_leaves_old_results_alone(tmp_path, before, words):
+    (tmp_path / "r.jsonl").write_text("precious")
+    done = conformance("run", *ECHO, "--python", wrapper(tmp_path, before), "--out", tmp_path / "r.jsonl")
+    assert (done.returncode, words in done.text, (tmp_path / "r.jsonl").read_text()) == (3, True, "precious")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("number", "name"), [(signal.SIGINT, "r.jsonl"), (signal.SIGTERM, "r.jsonl.gz"), (signal.SIGKILL, "r.jsonl.gz")]
+)
+def test_a_stopped_run_is_readable_not_green_and_resumes(tmp_path, number, name):
+    options = [*ECHO, "--where", "op=echo", "--jobs", "1"]
+    out = tmp_path / name
+    process = subprocess.Popen([*COMMAND, "run", *options, "--out", out], cwd=ROOT, stderr=subprocess.PIPE, text=True)
+    wait_for(lambda: out.exists() and read_run(out).results)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == (-number if number == signal.SIGKILL else 3)
+    wait_for(lambda: all(map(is_gone, children)))
+    kept = len(lines_of(out)) - 1
+    assert conformance("gate", out).returncode == 3
+
+    refused = run(tmp_path, *options, "--resume", name=name, env={**os.environ, "OMP_NUM_THREADS": "7"})
+    assert (refused.returncode, "settings of scipy:cpu changed" in refused.text) == (2, True)
+    done = run(tmp_path, *options, "--resume", name=name, env={**os.environ, "ECHO_LOG": str(tmp_path / "log")})
+    assert (done.returncode, len(done.results)) == (0, 439)
+    assert len((tmp_path / "log").read_text().splitlines()) == 439 - kept
+
+
+def test_a_hung_worker_dies_with_its_parent(tmp_path):
+    log = tmp_path / "log"
+    command = [*COMMAND, "run", *ECHO, *ids(echo("hang")), "--out", tmp_path / "r.jsonl"]
+    process = subprocess.Popen(command, cwd=ROOT, env={**os.environ, "ECHO_LOG": str(log)})
+    wait_for(lambda: log.exists() and log.read_text())
+    hung = psutil.Process(int(log.read_text().split()[1]))
+    process.kill()
+    process.wait()
+    wait_for(lambda: is_gone(hung))
