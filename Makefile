@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p')
 FRAMEWORKS ?= torch==2.13.0 $(if $(CUDA),'tensorflow[and-cuda]' 'jax[cuda$(CUDA)]' cupy-cuda$(CUDA)x,tensorflow jax)
 
-.PHONY: run test oracle report
+.PHONY: run test oracle fixed-versions bench report
 run: $(VENV)/.frameworks
 	$(BIN)/conformance run --tier smoke --html conformance-report.html
 
@@ -18,6 +18,15 @@ test: $(VENV)/.dev
 
 oracle: $(VENV)/.dev
 	$(BIN)/python -m tests.oracle
+
+fixed-versions: $(VENV)/.dev
+	$(BIN)/python -m tests.releases
+
+TARGET ?= torch:$(if $(CUDA),gpu,cpu)
+bench: $(VENV)/.frameworks
+	$(BIN)/python -m bench.speed $(TARGET)
+	$(BIN)/python -m bench.workarounds $(TARGET)
+	$(BIN)/python -m bench.commands
 
 report: $(VENV)/.frameworks
 	$(BIN)/conformance report reports/*.jsonl.gz --html reports/index.html

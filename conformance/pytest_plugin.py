@@ -30,7 +30,7 @@ from conformance.run.execute import Abandoned, Executor
 from conformance.run.fleet import Fleet
 from conformance.run.plan import RunOptions, make_header
 from conformance.run.runner import held_back
-from conformance.run.targets import discover, parse_targets, require
+from conformance.run.targets import discover, require, start_targets
 from conformance.sizes import parse_size
 
 
@@ -87,12 +87,10 @@ class _Gate:
             self.catalog = Catalog(wanted.suites)
             self.registry = load_registry(self.catalog, option.registry, not option.no_builtin_registry)
             check_outputs([option.out], option.registry)
-            targets = parse_targets(wanted.targets, self.catalog)
             selected = select(self.catalog, tier, wanted.where)
             self.fleet = Fleet(self.catalog, wanted.python)
             self.config.add_cleanup(self.fleet.__exit__)
-            for target in targets:
-                self.fleet.start(target)
+            targets = start_targets(wanted.targets, self.catalog, self.fleet)
             self.found, self.notes = (require(targets, self.fleet), []) if targets else discover(self.fleet)
         self.header = make_header(wanted, self.catalog, selected, self.found, {})
         self.rules = {name: self.registry.rules(stack) for name, stack in self.header.targets.items()}

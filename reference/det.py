@@ -21,7 +21,7 @@ def reference(p: Named) -> Answer:
 def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
     found, limits = want.found, np.finfo(p.dtype)
     unit = np.where(found.regular, abs(want.det) * found.relative, np.exp(found.log_absolute))
-    in_range = abs(want.det) + VALUE.limit * unit < limits.max
+    in_range = abs(want.det) + 30 * unit < limits.max
     yield VALUE(nm.ratio(abs(got.det - want.det), unit + limits.tiny), where=in_range)
 
 

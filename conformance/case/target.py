@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from conformance.errors import UsageError, unknown
 
 FRAMEWORKS = ("torch", "cupy", "tensorflow", "jax", "scipy")
 PLATFORMS = ("cpu", "cuda", "rocm")
+#: The index that stands for every card of the machine.
+ALL = -1
 _ALIASES = {"tf": "tensorflow", "pytorch": "torch"}
 
 
@@ -19,7 +21,7 @@ class Variant:
     framework: str
     name: str
     summary: str
-    ops: Sequence[str] = ()
+    ops: Sequence[str] = field(default=(), hash=False)
     group: str = ""
     gpu_only: bool = False
 
@@ -46,7 +48,7 @@ class Target:
 
     @property
     def name(self) -> str:
-        index = "" if self.index is None else f":{self.index}"
+        index = "" if self.index is None else ":all" if self.index == ALL else f":{self.index}"
         return f"{self.framework}:{self.device}{index}" + "".join(f"+{name}" for name in self.variant_names)
 
     @property
@@ -83,8 +85,8 @@ def _parse(text: str, known: Sequence[Variant]) -> Target:
     device = "cpu" if rest[0] == "cpu" else "gpu"
     if device not in devices:
         raise UsageError(f"{framework} has no {device} device; write {framework}:{devices[0]}")
-    if len(rest) == 2 and not (rest[1].isdecimal() and len(rest[1]) < 5):
-        raise UsageError(f"the device index must be a number, as in {framework}:{device}:0")
+    if len(rest) == 2 and rest[1] != "all" and not (rest[1].isdecimal() and len(rest[1]) < 5):
+        raise UsageError(f"the device index must be a number or `all`, as in {framework}:{device}:0")
 
     offered = {variant.name: variant for variant in known if variant.framework == framework}
     groups: dict[str, str] = {}
@@ -99,7 +101,7 @@ def _parse(text: str, known: Sequence[Variant]) -> Target:
     return Target(
         framework,
         device,
-        index=int(rest[1]) if len(rest) == 2 else None,
+        index=None if len(rest) == 1 else ALL if rest[1] == "all" else int(rest[1]),
         variants=tuple(offered[name] for name in sorted(set(names))),
         platform=rest[0] if rest[0] in ("cuda", "rocm") else None,
     )

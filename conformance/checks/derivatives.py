@@ -53,7 +53,7 @@ def expect_derivative(
         for error in [_per_matrix(errors, rank)] if case.op.matrices else errors:
             yield DERIVATIVE(ratio(error, scale, p.eps))
 
-    return Expectation(right, score)
+    return Expectation(right, score, unit=scale * p.eps)
 
 
 def _by_basis(module: ModuleType, p: Named, cotangents: Named, wrt: Sequence[str], rank: int) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -24,11 +24,22 @@ SIGNAL = Check("signal", "matrices with no right answer that got a finite result
 
 @dataclass(frozen=True)
 class Expectation:
-    """`outputs` is one right answer, in double precision. `may_refuse` accepts an exception about the input."""
+    """`outputs` is one right answer, in double precision. The masks mark the matrices that have none.
+
+    `unit` is what the error of a derivative is measured in.
+    """
 
     outputs: dict[str, Array]
     score: Callable[[Named], Iterable[Scores]]
-    may_refuse: bool = False
+    may_signal: Array = field(default_factory=lambda: np.array(False))
+    must_signal: Array = field(default_factory=lambda: np.array(False))
+    tainted: Array = field(default_factory=lambda: np.array(False))
+    unit: Array | None = None
+
+    @property
+    def may_refuse(self) -> bool:
+        """Whether an exception about the input is a right reply."""
+        return bool(self.may_signal.any())
 
     def measure(self, outputs: Sequence[Array]) -> list[Measurement]:
         got = Named(**dict(zip(self.outputs, map(widen, outputs), strict=True)))
@@ -68,4 +79,4 @@ def expect_values(module: ModuleType, case: Case, p: Named, first: str) -> Expec
         yield from (Scores(scores.check, scores.values, scores.where & judged) for scores in checked)
         yield SIGNAL(~signalled, where=must)
 
-    return Expectation(want.outputs, score, may_refuse=True)
+    return Expectation(want.outputs, score, may, must, tainted)

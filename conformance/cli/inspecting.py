@@ -52,15 +52,18 @@ def doctor(targets: o.Targets = None, python: o.Python = None, suites: o.Suites 
     from conformance.case.suite import Catalog
     from conformance.reports.doctor import diagnosis
     from conformance.run.fleet import Fleet
-    from conformance.run.targets import parse_targets, probe_all, survey
+    from conformance.run.lease import Lease
+    from conformance.run.targets import probe_all, start_targets, survey
 
     catalog = Catalog(suites or ())
-    named = parse_targets(targets or (), catalog)
     with Fleet(catalog, python) as fleet:
-        for target in named:
-            fleet.start(target)
+        named = start_targets(targets or (), catalog, fleet)
         found, missing = probe_all(named, fleet) if named else survey(fleet)
-    print("\n".join(diagnosis(found, missing)))
+        kernels = {}
+        for target in found:
+            with Lease(fleet, target.name, 0) as lease:
+                kernels[target] = lease.ask({"do": "kernels"})[0].get("kernels", {})
+    print("\n".join(diagnosis(found, missing, kernels)))
     raise Exit(3 if named and missing else 0)
 
 

@@ -12,10 +12,13 @@ from conformance.inputs.precision import rounded
 from conformance.inputs.tiling import Tiling
 
 
+def seed_of(case: Case, tiling: Tiling | None = None) -> list[int]:
+    """From the id alone, and the period where there is one."""
+    return [int.from_bytes(hashlib.sha256(case.id.encode()).digest()[:16], "little"), tiling.prime if tiling else 0]
+
+
 def generator(case: Case, tiling: Tiling | None = None) -> np.random.Generator:
-    """Seeded by the id alone, and by the period where there is one."""
-    seed = int.from_bytes(hashlib.sha256(case.id.encode()).digest()[:16], "little")
-    return np.random.Generator(np.random.PCG64([seed, tiling.prime if tiling else 0]))
+    return np.random.Generator(np.random.PCG64(seed_of(case, tiling)))
 
 
 def gaussian(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bool = False) -> Array:

@@ -17,9 +17,14 @@ from conformance.run.machine import gpu_evidence, usable_cores
 from conformance.sizes import show_size
 
 _HIDING = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "JAX_PLATFORMS")
+_DTYPES = ("float32", "float64", "complex64", "complex128")
+#: For each op, the kernels that it needs, each with the dtypes that it has on a GPU.
+Kernels = Mapping[str, Mapping[str, list[str]]]
 
 
-def diagnosis(found: Mapping[Target, Environment], missing: Mapping[Target, TargetUnavailable]) -> Iterator[str]:
+def diagnosis(
+    found: Mapping[Target, Environment], missing: Mapping[Target, TargetUnavailable], kernels: Mapping[Target, Kernels]
+) -> Iterator[str]:
     yield f"gpu-conformance {__version__} on Python {platform.python_version()}, with {usable_cores()} usable cores"
     yield f"References: SciPy {scipy.__version__}, NumPy {np.__version__}"
     yield f"GPU: {gpu_evidence() or 'none seen (nvidia-smi lists none, and there is no /dev/nvidia0 or /dev/kfd)'}"
@@ -34,3 +39,13 @@ def diagnosis(found: Mapping[Target, Environment], missing: Mapping[Target, Targ
         for label in ("versions", "capabilities", "settings"):
             if facts := getattr(stack, label):
                 yield f"  {label}: {', '.join(f'{name} {value}' for name, value in facts.items())}"
+        if kernels[target]:
+            yield from _kernel_table(kernels[target])
+
+
+def _kernel_table(kernels: Kernels) -> Iterator[str]:
+    yield "  GPU kernels in this build:"
+    yield f"    {'op':18}{''.join(f'{dtype:12}' for dtype in _DTYPES)}needs"
+    for op, needs in sorted(kernels.items()):
+        cells = ("yes" if all(dtype in dtypes for dtypes in needs.values()) else "no" for dtype in _DTYPES)
+        yield f"    {op:18}{''.join(f'{cell:12}' for cell in cells)}{', '.join(needs)}"

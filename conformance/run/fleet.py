@@ -53,6 +53,7 @@ class Fleet:
         self._owner: dict[int, _Crew] = {}
         self._reserved: dict[int, int] = {}
         self._awaiting_setup: dict[int, bytes | None] = {}
+        self.device_counts: dict[str, int] = {}
         self._numbers = itertools.count()
         self._starting: dict[str, Link | TargetUnavailable] = {}
 
@@ -94,10 +95,10 @@ class Fleet:
         environment = msgspec.convert(described, Environment)
         if target.platform not in (None, environment.platform):
             raise TargetUnavailable(f"{target.platform} was asked for, but this is {environment.platform}")
-        crew.free = reply["free"]
+        crew.free, self.device_counts[target.name] = reply["free"], reply["count"]
         if reply["compiles"] or target.device == "cpu":
             # CuPy compiles each kernel once, not once for each shape.
-            share = 0.25 if target.framework == "cupy" else 0.75
+            share = 0.5 if target.framework == "cupy" else 0.75
             crew.most = max(min(round(self._cores * share), (crew.free or 0) // _BYTES_PER_WORKER, 12), 1)
         return environment
 

@@ -21,7 +21,7 @@ from conformance.run.fleet import Fleet
 from conformance.run.machine import default_jobs
 from conformance.run.plan import RunOptions, chunked, make_header, resumable
 from conformance.run.pool import Pool
-from conformance.run.targets import discover, parse_targets, require
+from conformance.run.targets import discover, require, start_targets
 
 
 class Observer(Protocol):
@@ -38,10 +38,8 @@ def held_back(case: Case, target: str, rules: Rules) -> Result | None:
 def run(options: RunOptions, catalog: Catalog, registry: Registry, out: Path, resume: bool, observer: Observer) -> Run:
     """Nothing is written until every target has answered, so a run that cannot start leaves `out` as it was."""
     started, jobs = time.monotonic(), options.jobs or default_jobs()
-    targets = parse_targets(options.targets, catalog)
     with Fleet(catalog, options.python, jobs) as fleet:
-        for target in targets:
-            fleet.start(target)
+        targets = start_targets(options.targets, catalog, fleet)
         # The frameworks import meanwhile.
         selected = select(catalog, options.tier, options.where)
         if not selected:

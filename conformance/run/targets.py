@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from conformance.case.suite import Catalog
-from conformance.case.target import FRAMEWORKS, Target, parse_target
+from conformance.case.target import ALL, FRAMEWORKS, Target, parse_target
 from conformance.errors import CannotJudge
 from conformance.results.schema import Environment
 from conformance.run.fleet import Fleet
@@ -15,10 +16,26 @@ from conformance.run.machine import gpu_evidence
 Found = dict[Target, Environment]
 
 
-def parse_targets(texts: Iterable[str], catalog: Catalog) -> list[Target]:
-    """Each target once. Of two spellings of one target, the one that asserts a platform is kept."""
-    targets = sorted((parse_target(text, catalog.variants) for text in texts), key=lambda t: t.platform is not None)
-    return list({target.name: target for target in targets}.values())
+def start_targets(texts: Iterable[str], catalog: Catalog, fleet: Fleet) -> list[Target]:
+    """Parse targets, and start a worker for each. Of two spellings of one, that which asserts a platform is kept."""
+    parsed = [parse_target(text, catalog.variants) for text in texts]
+    targets: dict[str, Target] = {}
+    for target in (card for target in parsed for card in _cards(target, fleet)):
+        if target.platform or target.name not in targets:
+            targets[target.name] = target
+    for target in targets.values():
+        fleet.start(target)
+    return list(targets.values())
+
+
+def _cards(target: Target, fleet: Fleet) -> list[Target]:
+    if target.index != ALL:
+        return [target]
+    first = replace(target, index=0)
+    fleet.start(first)
+    require([first], fleet)
+    fleet.dismiss(first.name)
+    return [replace(target, index=index) for index in range(fleet.device_counts[first.name])]
 
 
 def probe_all(targets: Sequence[Target], fleet: Fleet) -> tuple[Found, dict[Target, TargetUnavailable]]:

@@ -13,6 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 CALLS: dict[str, Callable[..., Any]] = {}
 FIXED: dict[str, Callable[..., Any]] = {}
+#: For a framework that can list its kernels: those that each op needs.
+KERNELS: dict[str, list[str]] = {}
 INVARIANTS: dict[str, Callable[..., Any]] = {}
 
 

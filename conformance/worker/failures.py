@@ -11,7 +11,7 @@ _REQUESTED = re.compile(r"allocat\w+ (?:request for )?([0-9][0-9,]*\.?[0-9]*) ?(
 _DEVICE = re.compile(r"(CUDA|HIP)[ _]?error|illegal (memory|address|instruction)|device-side assert", re.I)
 _LIBRARY = re.compile(r"(CU|HIP|ROC)(SOLVER|BLAS)_STATUS", re.I)
 #: How frameworks say that a matrix has no right answer, as opposed to failing for some other reason.
-_REFUSAL = re.compile(
+REFUSAL = re.compile(
     r"singular|not invertible|positive[- ]definite|converge|ill-conditioned|full rank|non-?finite|\b(nans?|infs?)\b"
     r"|decomposition was not successful|got info = [1-9]|LinAlgError: Error reported by",
     re.I,
@@ -31,7 +31,7 @@ def classify(error: Exception, needed: int) -> Header:
         "status": "error",
         "message": message,
         "device": device and not library,
-        "refusal": bool(_REFUSAL.search(message)) and not device and not library,
+        "refusal": bool(REFUSAL.search(message)) and not device and not library,
     }
 
 

@@ -56,7 +56,17 @@ class Server:
         found["versions"].update(python=platform.python_version(), numpy=np.__version__)
         found["versions"] = {name: str(version) for name, version in found["versions"].items() if version}
         found["settings"] = {**found.get("settings", {}), "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "")}
-        return {"environment": found, "free": self.backend.free_memory(), "compiles": self.backend.compiles}, []
+        backend = self.backend
+        return {
+            "environment": found,
+            "free": backend.free_memory(),
+            "compiles": backend.compiles,
+            "count": backend.count,
+        }, []
+
+    def _do_kernels(self, request: Header, arrays: list[Any]) -> Message:
+        listed = {op: {name: self.backend.gpu_dtypes(name) for name in names} for op, names in api.KERNELS.items()}
+        return {"kernels": listed}, []
 
     def _do_refresh(self, request: Header, arrays: list[Any]) -> Message:
         return {}, []

@@ -74,6 +74,9 @@ def supervise(reading: int, writing: int, setup: dict[str, Any]) -> None:
                 print(printed, file=sys.stderr, flush=True)
                 os._exit(code if code >= 0 else 128 - code)
             channel.send({"status": "ended", "code": code, "printed": printed})
+            for name in backend.BACKEND.imported_late:
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(name)
 
 
 def _wait(child: int, reading: int) -> int:

@@ -29,6 +29,8 @@ class Backend(HostArrays, abc.ABC):
     differentiates = False
     #: Whether most of a call's time goes to compiling on the CPU, so that several workers pay off.
     compiles = False
+    #: Slow modules that the framework imports on first use. A supervisor that has to replace servers keeps them loaded.
+    imported_late: Sequence[str] = ()
     #: The device, as `device_of` spells it.
     place: str
 
@@ -36,6 +38,15 @@ class Backend(HostArrays, abc.ABC):
         self.on_gpu = device == "gpu"
         self.index = index
         self.variants = tuple(variants)
+
+    def found_devices(self, count: int) -> None:
+        self.count = count
+        if self.index >= count:
+            raise Unavailable(f"{self.name} sees {count} such device(s), so there is none with index {self.index}")
+
+    def gpu_dtypes(self, kernel: str) -> list[str]:
+        """The floating-point dtypes for which this build has a GPU kernel of this name."""
+        raise Unsupported(f"{self.name} does not list its kernels")
 
     @abc.abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -132,8 +143,3 @@ def cpu_name() -> str:
     with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
         return next((line.split(":", 1)[1].strip() for line in lines if line.startswith("model name")), "CPU")
     return platform.machine()
-
-
-def check_index(framework: str, index: int, count: int) -> None:
-    if index >= count:
-        raise Unavailable(f"{framework} sees {count} such device(s), so there is none with index {index}")

@@ -9,7 +9,7 @@ import cupy
 import cupyx
 
 from conformance.worker.api import require
-from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, Function, Unavailable, check_index
+from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, Function, Unavailable
 
 runtime = cupy.cuda.runtime
 
@@ -25,7 +25,7 @@ class CuPy(Backend):
             count = runtime.getDeviceCount()
         except runtime.CUDARuntimeError as error:
             raise Unavailable(f"CuPy {cupy.__version__} finds no usable GPU: {error}") from None
-        check_index(self.name, index, count)
+        self.found_devices(count)
         self.card = cupy.cuda.Device(index)
         self.card.use()
         self.place = f"gpu:{index}"

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from conformance.worker.backends.base import Backend, Function, Unavailable, check_index, cpu_name
+from conformance.worker.backends.base import Backend, Function, Unavailable, cpu_name
 
 #: Live compilations use up memory maps, and a process that runs out of them aborts.
 _MAPS_BEFORE_CLEARING = 30_000
@@ -49,7 +49,7 @@ class Jax(Backend):
             devices = jax.devices(device)
         except RuntimeError as error:
             raise Unavailable(f"JAX {jax.__version__} finds no usable GPU: {error}") from None
-        check_index(self.name, index, len(devices))
+        self.found_devices(len(devices))
         self.device = devices[index]
         jax.config.update("jax_default_device", self.device)
         self.place = str(self.device)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from conformance.worker.api import require
-from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, check_index, cpu_name
+from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, cpu_name
 
 
 class SciPy(Backend):
@@ -19,7 +19,7 @@ class SciPy(Backend):
 
     def __init__(self, device: str, index: int, variants: Sequence[str]) -> None:
         super().__init__(device, index, variants)
-        check_index(self.name, index, 1)
+        self.found_devices(1)
 
     def describe(self) -> dict[str, Any]:
         return {"platform": "cpu", "device": cpu_name(), "versions": {"scipy": scipy.__version__}}

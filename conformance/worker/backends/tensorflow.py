@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import kernels
 
-from conformance.worker.backends.base import Backend, Function, Unavailable, check_index, cpu_name
+from conformance.worker.backends.base import Backend, Function, Unavailable, cpu_name
 
 #: Compiled functions are never freed, so a worker keeps only this many alive.
 _MOST_FUNCTIONS = 64
+#: The attributes that give the dtype of a kernel's data.
+_DATA_TYPES = ("T", "Tcomplex")
 
 
 class TensorFlow(Backend):
@@ -33,7 +36,7 @@ class TensorFlow(Backend):
             built = tf.test.is_built_with_cuda() or tf.test.is_built_with_rocm()
             why = "finds no usable GPU: no card, driver or GPU library loads" if built else "is a CPU build"
             raise Unavailable(f"TensorFlow {tf.__version__} {why}")
-        check_index(self.name, index, len(devices))
+        self.found_devices(len(devices))
         self.place = _short(devices[index].name)
         self.compiles = bool({"graph", "xla"}.intersection(variants))
         self._functions: dict[str, Function] = {}
@@ -58,6 +61,19 @@ class TensorFlow(Backend):
                 if details.get("compute_capability"):
                     found["architecture"] = "sm_{}{}".format(*details["compute_capability"])
         return found
+
+    def gpu_dtypes(self, kernel: str) -> list[str]:
+        registered = kernels.get_registered_kernels_for_op(kernel).kernel
+        allowed = [
+            [constraint.allowed_values.list.type for constraint in entry.constraint if constraint.name in _DATA_TYPES]
+            for entry in registered
+            if entry.device_type == "GPU"
+        ]
+        return [
+            name
+            for name in ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
+            if any(all(tf.as_dtype(name).as_datatype_enum in types for types in entry) for entry in allowed)
+        ]
 
     def transformed(self, function: Function, derivative: str, wrt: Sequence[int]) -> Function:
         plain = super().transformed(function, derivative, wrt)

@@ -9,13 +9,15 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, Function, Unavailable, check_index, cpu_name
+from conformance.worker.api import require
+from conformance.worker.backends.base import STRIDED_LAYOUTS, Backend, Function, Unavailable, cpu_name
 
 
 class Torch(Backend):
     name = "torch"
     layouts = (*STRIDED_LAYOUTS, "conjugated")
     differentiates = True
+    imported_late = ("torch.fx.experimental.symbolic_shapes",)
 
     def __init__(self, device: str, index: int, variants: Sequence[str]) -> None:
         super().__init__(device, index, variants)
@@ -24,7 +26,7 @@ class Torch(Backend):
         if self.on_gpu:
             self._set_up_gpu()
         else:
-            check_index(self.name, index, 1)
+            self.found_devices(1)
 
     def _set_up_gpu(self) -> None:
         if not (torch.version.cuda or torch.version.hip):
@@ -34,7 +36,7 @@ class Torch(Backend):
             if not torch.cuda.is_available():
                 why = "".join(f": {warning.message}" for warning in caught[:1])
                 raise Unavailable(f"torch {torch.__version__} finds no usable GPU{why}")
-        check_index(self.name, self.index, torch.cuda.device_count())
+        self.found_devices(torch.cuda.device_count())
         torch.cuda.set_device(self.index)
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
@@ -108,6 +110,7 @@ class Torch(Backend):
             return [torch.zeros_like(value) if tangent is None else tangent.clone() for value, tangent in duals]
 
     def set_threads(self, count: int) -> None:
+        require(not self.on_gpu, "a GPU has no thread count to set")
         torch.set_num_threads(count)
 
     def synchronize(self) -> None:

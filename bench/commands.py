@@ -1,0 +1,59 @@
+"""Start-up times, and `gate`, `diff` and `report` on large files made by repeating a recorded run under new names."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+RECORDED = Path(__file__).parent.parent / "reports" / "cpu.jsonl.gz"
+
+
+def measure(label: str, *arguments: object, repeats: int = 1) -> None:
+    seconds = []
+    for _ in range(repeats):
+        started = time.monotonic()
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds.append(time.monotonic() - started)
+    print(f"{label}: {min(seconds):.2f} s, {usage.ru_maxrss >> 10} MiB, exit {os.waitstatus_to_exitcode(status)}")
+
+
+def enlarge(path: Path, count: int) -> None:
+    from msgspec.structs import replace
+
+    from conformance.results.reader import read_run
+    from conformance.results.writer import ResultsWriter
+
+    run = read_run(RECORDED)
+    pairs = [divmod(at, len(run.results)) for at in range(count)]
+    results = [replace(run.results[at], target=f"{run.results[at].target}:{copy}") for copy, at in pairs]
+    targets = {result.target: run.header.targets[result.target.rsplit(":", 1)[0]] for result in results}
+    planned = {target: sum(result.target == target for result in results) for target in targets}
+    ResultsWriter(path, replace(run.header, targets=targets, planned=planned), results).close(complete=True)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        results, page, product = Path(name, "results.jsonl"), Path(name, "report.html"), ("-m", "conformance")
+        measure("--help", *product, "--help", repeats=5)
+        measure("import torch", "-c", "import os, torch; os._exit(0)", repeats=3)
+        one = ("--target", "torch:cpu", "--where", "id=solve/even/3x3/float32", "--out", results)
+        measure("one case on torch:cpu", *product, "run", *one, repeats=3)
+        for count in (50_000, 500_000):
+            # In another process, since a child's peak memory starts from its parent's.
+            maker = multiprocessing.Process(target=enlarge, args=(results, count))
+            maker.start()
+            maker.join()
+            measure(f"gate, {count:,} results", *product, "gate", results)
+            measure(f"diff, {count:,} results each", *product, "diff", results, results)
+            measure(f"report, {count:,} results", *product, "report", results, "--html", page)
+            print(f"the page: {page.stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The same cases three ways: the product, a plain serial loop, and the floor.
+
+The floor is the worker's start-up plus the time inside it, where only the framework's calls and copies happen.
+
+    python -m bench.speed TARGET [TIER [CONDITION]...]
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+import time
+
+from threadpoolctl import threadpool_limits
+
+from conformance.case.selection import select
+from conformance.case.suite import Catalog
+from conformance.registry.load import load_registry
+from conformance.run.execute import launch
+from conformance.run.fleet import Fleet
+from conformance.run.lease import Lease
+from conformance.run.machine import usable_cores
+from conformance.run.runner import held_back
+from conformance.run.targets import require, start_targets
+from conformance.run.trial import prepare
+
+
+def main(target: str, tier: str = "standard", *where: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--target", target, "--tier", tier, *(f"--where={text}" for text in where)]
+        started = time.monotonic()
+        command = [sys.executable, "-m", "conformance", "run", *options, "--out", f"{folder}/results.jsonl"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        product = time.monotonic() - started
+    if done.returncode > 1:
+        sys.exit(done.stdout + done.stderr)
+
+    threadpool_limits(1)
+    catalog, started = Catalog(), time.monotonic()
+    with Fleet(catalog, None) as fleet:
+        ((found, stack),) = require(start_targets([target], catalog, fleet), fleet).items()
+        floor = time.monotonic() - started
+        rules = load_registry(catalog).rules(stack)
+        cases = [c for c in select(catalog, tier, where) if found.runs(c.op.name) and not held_back(c, target, rules)]
+        with Lease(fleet, found.name, 0) as lease:
+            for case in cases:
+                floor += launch(prepare(case, catalog.reference(case.op)), lease).finish().time
+    serial = time.monotonic() - started
+    print(f"{target}, {len(cases):,} cases, {usable_cores()} cores; {stack}")
+    print(f"product {product:.1f} s, serial loop {serial:.1f} s, floor {floor:.1f} s")
+    print(f"{product / floor:.2f} times the floor, {serial / product:.2f} times as fast as the loop")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,37 @@
+"""The kernels behind each op, which `conformance doctor` looks up in the installed build."""
+
+from conformance.worker.api import KERNELS
+
+KERNELS.update(
+    lstsq=["Cholesky", "MatrixTriangularSolve"],
+    pinv=["Svd"],
+    matrix_rank=["Svd"],
+    lu=["Lu"],
+    lu_solve=["MatrixTriangularSolve"],
+    solve=["MatrixSolve"],
+    solve_triangular=["MatrixTriangularSolve"],
+    inv=["MatrixInverse"],
+    det=["MatrixDeterminant"],
+    slogdet=["LogMatrixDeterminant"],
+    cholesky=["Cholesky"],
+    cholesky_solve=["MatrixTriangularSolve"],
+    qr=["Qr"],
+    svd=["Svd"],
+    svdvals=["Svd"],
+    eigh=["SelfAdjointEigV2"],
+    eigvalsh=["SelfAdjointEigV2"],
+    eig=["Eig"],
+    expm=["MatrixSolve"],
+    norm=["Sum"],
+    matmul=["BatchMatMulV2"],
+    upsample_nearest=["ResizeNearestNeighbor"],
+    upsample_linear=["ResizeBilinear"],
+    avg_pool=["AvgPool"],
+    max_pool=["MaxPool"],
+    pad=["MirrorPad"],
+    roll=["Roll"],
+    softmax=["Softmax"],
+    cumsum=["Cumsum"],
+    sum=["Sum"],
+    fft=["FFT"],
+)

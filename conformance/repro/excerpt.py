@@ -1,0 +1,190 @@
+"""Cutting definitions out of the suite's and the engine's source, with all that they need, into one flat module."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from conformance.case.suite import PACKAGE_DIR
+
+#: What the public API is replaced by.
+_STAND_INS = Path(__file__).with_name("stand_ins.py")
+Lines = dict[Path, set[int]]
+
+
+@contextlib.contextmanager
+def recording(lines: Lines) -> Iterator[None]:
+    """Note which lines run, so that the rest can be left out."""
+    numbers: dict[str, set[int]] = {}
+
+    def trace(frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "line":
+            numbers.setdefault(frame.f_code.co_filename, set()).add(frame.f_lineno)
+        return trace if frame.f_globals.get("__name__", "").startswith("conformance") else None
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(before)
+        for name, found in numbers.items():
+            lines.setdefault(Path(name).resolve(), set()).update(found)
+
+
+class _Module:
+    """A file's top-level names: each is a definition, an outside import, or a name in (or alias of) another file."""
+
+    def __init__(self, path: Path) -> None:
+        self.defined: dict[str, ast.stmt] = {}
+        self.imports: dict[str, str] = {}
+        self.links: dict[str, tuple[Path, str | None]] = {}
+        tree = ast.parse(path.read_text("utf-8"))
+        for node in tree.body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                self.defined[node.name] = node
+            elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                for name, value in zip(getattr(target, "elts", [target]), _parts(target, node.value), strict=True):
+                    self.defined[ast.unparse(name)] = ast.Assign([name], value, lineno=node.lineno)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    name = alias.asname or alias.name.split(".")[0]
+                    self.imports[name] = f"{self.imports.get(name, '')}\nimport {ast.unparse(alias)}".strip()
+            elif isinstance(node, ast.ImportFrom):
+                for alias in node.names:
+                    self._add_from(path, node, alias)
+
+    def _add_from(self, path: Path, node: ast.ImportFrom, alias: ast.alias) -> None:
+        name, parts = alias.asname or alias.name, node.module.split(".") if node.module else []
+        if not node.level and parts[0] != "conformance":
+            self.imports[name] = f"from {node.module} import {ast.unparse(alias)}"
+            return
+        home = path.parent.joinpath(*parts) if node.level else PACKAGE_DIR.joinpath(*parts[1:])
+        if (home / f"{alias.name}.py").is_file():
+            self.links[name] = (home / f"{alias.name}.py", None)
+        else:
+            public = home in (PACKAGE_DIR, PACKAGE_DIR / "worker" / "api")
+            self.links[name] = (_STAND_INS if public else home.with_suffix(".py"), alias.name)
+
+
+def _parts(target: ast.expr, value: ast.expr) -> list[ast.expr]:
+    if not isinstance(target, ast.Tuple):
+        return [value]
+    return getattr(value, "elts", None) or [ast.Subscript(value, ast.Constant(at)) for at in range(len(target.elts))]
+
+
+class Excerpt:
+    """Code in a file that `ran` has lines for is cut down to them; other files are taken as they are."""
+
+    def __init__(self, ran: Lines) -> None:
+        self.ran = ran
+        self.imports: set[str] = set()
+        self._modules: dict[Path, _Module] = {}
+        self._names: dict[tuple[Path, str], ast.Name] = {}
+        self._definitions: list[tuple[ast.Name, ast.stmt]] = []
+        self.locals: set[str] = set()
+
+    def module(self, path: Path) -> _Module:
+        if path not in self._modules:
+            self._modules[path] = _Module(path)
+        return self._modules[path]
+
+    def take(self, path: Path, name: str) -> ast.Name | None:
+        """The name that this will have, settled by `sources`. None if it is not ours, or is a function never run."""
+        module = self.module(path)
+        if name in module.links and (theirs := module.links[name][1]):
+            return self.take(module.links[name][0], theirs)
+        if name in module.imports:
+            self.imports.update(module.imports[name].split("\n"))
+        if name in module.defined and (path, name) not in self._names and not self.is_dead(path, module.defined[name]):
+            flat = self._names[path, name] = ast.Name(name)
+            self._definitions.append((flat, _Cutter(self, path, module.defined[name]).cut()))
+        return self._names.get((path, name))
+
+    def is_dead(self, path: Path, node: ast.stmt) -> bool:
+        return isinstance(node, ast.FunctionDef) and not self.has_run(path, node.body[0].lineno, node)
+
+    def has_run(self, path: Path, first: int, node: ast.stmt) -> bool:
+        return path not in self.ran or not self.ran[path].isdisjoint(range(first, (node.end_lineno or first) + 1))
+
+    def sources(self, reserved: Collection[str]) -> list[str]:
+        """Each definition, after those that it needs, renamed where two would clash."""
+        taken = {*reserved, *self.locals, *(line.split()[-1] for line in self.imports)}
+        for flat, node in self._definitions:
+            while flat.id in taken:
+                flat.id += "_"
+            taken.add(flat.id)
+            if isinstance(node, ast.Assign):
+                node.targets = [flat]
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+                node.name = flat.id
+        return [ast.unparse(ast.fix_missing_locations(node)).replace("\n\n", "\n") for _, node in self._definitions]
+
+
+class _Cutter(ast.NodeTransformer):
+    """Drops annotations, docstrings and code that never ran, and points global names at their flat ones."""
+
+    def __init__(self, excerpt: Excerpt, path: Path, node: ast.stmt) -> None:
+        self.excerpt, self.path, self.node, self.module = excerpt, path, node, excerpt.module(path)
+        inner = list(ast.walk(node.value if isinstance(node, ast.Assign) else node))
+        self.locals = {n.arg for n in inner if isinstance(n, ast.arg)}
+        self.locals |= {n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        self.locals |= {n.name for n in inner if isinstance(n, ast.FunctionDef) and isinstance(node, ast.FunctionDef)}
+        self.locals.discard(getattr(node, "name", ""))
+        excerpt.locals |= self.locals
+
+    def cut(self) -> ast.stmt:
+        if isinstance(self.node, ast.Assign):
+            self.node.value = self.visit(self.node.value)
+            return self.node
+        cut: ast.stmt = self.visit(self.node)
+        return cut
+
+    def _live(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        kept: list[ast.stmt] = []
+        for node in body:
+            is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+            if (
+                is_docstring
+                or isinstance(node, ast.ImportFrom)
+                or not self.excerpt.has_run(self.path, node.lineno, node)
+            ):
+                continue
+            if isinstance(node, ast.If):
+                node.body, node.orelse = self._live(node.body), self._live(node.orelse)
+                kept += [node] if node.body else node.orelse
+            else:
+                kept.append(node)
+        return kept
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        node.body = [n for n in node.body if not isinstance(n, ast.Expr) and not self.excerpt.is_dead(self.path, n)]
+        return self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns, node.body = None, self._live(node.body) or [ast.Pass()]
+        node.decorator_list = [d for d in node.decorator_list if ast.unparse(d) not in ("call", "fixed", "invariant")]
+        return self.generic_visit(node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(node.arg)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.annotation = ast.Name("object")
+        return self.generic_visit(ast.Assign([node.target], node.value, lineno=node.lineno) if node.value else node)
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return (node.id not in self.locals and self.excerpt.take(self.path, node.id)) or node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        alias = node.value.id if isinstance(node.value, ast.Name) and node.value.id not in self.locals else ""
+        if alias in self.module.links and self.module.links[alias][1] is None:
+            return self.excerpt.take(self.module.links[alias][0], node.attr) or ast.Name(node.attr)
+        return self.generic_visit(node)
