@@ -14,6 +14,7 @@ from conformance.registry.gap import Gap
 from conformance.results.schema import FAILURES
 
 #: A scope is far too wide if it holds this many judged cases or more, and under this part of them fail.
+#: An intermittent gap is exempt: one run cannot show where it strikes.
 _ENOUGH_CASES, _LEAST_FAILING = 20, 0.1
 
 
@@ -56,5 +57,5 @@ def _width_faults(gap: Gap, columns: Sequence[Column]) -> Iterator[str]:
         for result in column.results
         if result.verdict != "skip" and gap.covers(result.id, result.op, result.params)
     )
-    if outcomes.total() >= _ENOUGH_CASES and outcomes[True] < _LEAST_FAILING * outcomes.total():
+    if not gap.intermittent and outcomes.total() >= _ENOUGH_CASES and outcomes[True] < _LEAST_FAILING * outcomes.total():
         yield f"its scope is far wider than what fails: {outcomes[True]:,} of {outcomes.total():,} results in it"

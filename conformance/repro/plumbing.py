@@ -30,7 +30,9 @@ def plumbing(target: Target) -> Plumbing:
             f"torch.tensor(x, device={f'cuda:{index}' if on_gpu else 'cpu'!r})",
             "(x.float() if x.dtype == torch.bfloat16 else x).detach().cpu().resolve_conj().resolve_neg().numpy()",
             "adjoint=lambda x: x.mH, triangle=lambda x, lower: x.tril() if lower else x.triu()",
-            "return torch.func.vjp(f, *xs)[1](tuple(seeds))",
+            "xs = [x.detach().requires_grad_() for x in xs]\n"
+            "    ys, seeds = zip(*[(y, seed) for y, seed in zip(f(*xs), seeds) if y.requires_grad])\n"
+            "    return torch.autograd.grad(ys, xs, seeds)",
             "return torch.func.jvp(f, tuple(xs), tuple(seeds))[1]",
         )
     if target.framework == "jax":
