@@ -3,12 +3,17 @@
 import json
 import os
 import sys
+from functools import partial
 
 import pytest
 
-from tests.helpers import DOUBLES, ids, lines_of, run, wrapper
+from conformance.registry.load import load_registry
+from conformance.results.schema import Environment
+from conformance.worker import api
+from tests.helpers import DOUBLES, conformance, ids, lines_of, run, wrapper
+from tests.oracle.bench import CATALOG, attempt_at, cases_of, framework_of, trials_of
 
-WIDE, TALL = "lstsq/normal/3x8/float32", "lstsq/normal/8x3/float32"
+WIDE, TALL = "lstsq/normal/3x8/float32", "lstsq/even/8x3/float32"
 REFUSAL = "torch.linalg.lstsq: only overdetermined systems (input.size(-2) >= input.size(-1)) are allowed on CUDA"
 GRADIENT = "expm/normal/5x5/float64/derivative:reverse"
 NO_KERNEL = "No registered 'MatrixSolve' OpKernel for 'GPU' devices compatible with node"
@@ -61,7 +66,7 @@ def test_a_target_asserts_what_it_names(tmp_path, target, words):
 
 
 def logical_gpu(tmp_path, symptoms, cases, target="tf:gpu", **environment):
-    script = DOUBLES / "logical_tf" / "python.py"
+    script = DOUBLES / "logical_gpu_tf.py"
     python = wrapper(tmp_path, f'set -- "{script}" "$@"', sys.executable, **environment)
     hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "DOUBLE_SYMPTOM": json.dumps(symptoms)}
     return run(tmp_path, "--target", target, "--python", python, *ids(*cases), env=hidden)
@@ -82,3 +87,41 @@ def test_tensorflow_placement_is_strict_and_a_fallback_is_seen(tmp_path):
     assert [done.results[case]["outcome"] for case in cases] == ["pass", "fallback", "error"]
     assert done.results[cases[1]]["message"] == "x is on CPU:0"
     assert lines_of(done.path)[0]["targets"]["tensorflow:gpu"]["settings"]["soft_placement"] is False
+
+
+def test_the_workaround_takes_the_gradient_of_expm_to_the_cpu(tmp_path):
+    cases = [GRADIENT, "expm/even/5x5/float32", "solve/even/5x5/float64/derivative:reverse"]
+    done = logical_gpu(tmp_path, {5: NO_KERNEL}, cases, "tf:rocm+fixes", DOUBLE_VERSION="2.5.0")
+    assert [done.results[case]["outcome"] for case in cases] == ["pass"] * 3
+
+
+def test_all_stands_for_every_card(tmp_path):
+    done = rocm_torch(tmp_path, "2.10.0", "none", "torch:gpu:all")
+    assert (done.returncode, lines_of(done.path)[0]["planned"]) == (0, {"torch:gpu:0": 2, "torch:gpu:1": 2})
+
+
+def test_tensorflows_kernels_match_the_calls_and_the_registry():
+    import tensorflow as tf
+
+    backend, calls = framework_of("tensorflow")
+    if not tf.test.is_built_with_cuda():
+        pytest.skip("needs the CUDA wheel")
+    assert set(api.KERNELS) == set(calls)
+    stack = Environment("tensorflow", "cuda", "", {"tensorflow": tf.__version__})
+    gaps = [gap for gap in load_registry(CATALOG).rules(stack).open if gap.evidence == "inspected"]
+    for op, kernels in api.KERNELS.items():
+        cases = [case for case in cases_of(op) if case["derivative"] == "none" and case.facts["ndim"] in (3, 4)]
+        first = next(case for case in cases if case.facts["elements"] > 20 and (case.op.matrices or case.facts["ndim"] == 4))
+        (trial,) = trials_of(first)
+        function = partial(calls[op], **api.keywords_for(calls[op], {**trial.inputs.options, "variants": ()}))
+        graph = tf.function(function, autograph=False).get_concrete_function(*map(tf.constant, trial.arrays)).graph
+        assert all(f'op: "{kernel}' in str(graph.as_graph_def()) for kernel in kernels), op
+        for case in {case.dtype: case for case in cases if op not in ("norm", "fft") and case.op.matrices}.values():
+            if attempt_at(case, None, "tensorflow").outcome != "unsupported":
+                missing = any(case.dtype not in backend.gpu_dtypes(kernel) for kernel in kernels)
+                assert missing == any(gap.covers(case.id, op, case.facts) for gap in gaps), case.id
+
+
+def test_doctor_lists_tensorflows_kernels_without_a_gpu():
+    rows = [line.split() for line in conformance("doctor", "--target", "tf:cpu").stdout.splitlines()]
+    assert ["eig", "no", "no", "no", "no", "Eig"] in rows

@@ -9,6 +9,7 @@ from conformance import Check, Named
 from conformance.checks.derivatives import DERIVATIVE
 from conformance.checks.expectation import DTYPE, SHAPE, SIGNAL, UNCHANGED, problem
 from conformance.inputs.precision import widen
+from conformance.registry.load import load_registry
 from tests.oracle import precise, two_sided
 from tests.oracle.bench import CATALOG, MATRIX_OPS, attempt_at, cases_of, trials_of
 from tests.oracle.faults import FAULTS, entry, output
@@ -132,3 +133,9 @@ def test_input_with_no_right_answer(case_id, fault, outcome):
 def test_a_vacuous_check_is_recorded_as_not_applicable():
     checks = attempt_at(CATALOG.case("solve/ill-conditioned/16x16/float32")).checks
     assert {check.name: check.state for check in checks} == {"residual": "pass", "forward": "n/a"}
+
+
+@pytest.mark.parametrize("gap", [gap for gap in load_registry(CATALOG).gaps if gap.framework == "scipy"], ids=lambda gap: gap.id)
+def test_mpmath_passes_where_the_control_is_known_to_fail(gap):
+    (trial,) = trials_of(CATALOG.case(gap.witness))
+    assert {check.state for check in trial.expectation.measure(precise.exact_outputs(trial))} == {"pass"}

@@ -17,7 +17,7 @@ if [[ -n $RESULTS ]]; then
   mapfile -d '' files < <(find "$RESULTS" -name '*.jsonl.gz' -print0)
   command=(gate "${files[@]}")
 else
-  read -rd '' -a targets <<<"$TARGETS" || true
+  read -rd '' -a targets <<<"${TARGETS:-}" || true
   if ((${#targets[@]} == 0)); then
     echo "Name the targets, as in targets: torch:cuda" >&2
     exit 2

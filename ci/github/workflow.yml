@@ -11,7 +11,8 @@ jobs:
       matrix:
         platform: [cuda, rocm]
         shard: [1, 2]
-    runs-on: [self-hosted, "${{ matrix.platform }}"]
+    # Your runners need the labels gpu-cuda and gpu-rocm.
+    runs-on: [self-hosted, "gpu-${{ matrix.platform }}"]
     steps:
       - uses: actions/checkout@v4
         with:

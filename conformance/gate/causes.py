@@ -74,6 +74,11 @@ def rerun_command(case_id: str, target: str, selection: Selection) -> str:
     return shlex.join([*words, "--out", "conformance-results-rerun.jsonl"])
 
 
+def repro_command(case_id: str, target: str, selection: Selection) -> str:
+    suites = [word for suite in selection.suites for word in ("--suite", suite)]
+    return shlex.join(["conformance", "repro", case_id, "--target", target, *suites])
+
+
 def failure_text(result: Result, selection: Selection) -> str:
     """All that someone needs to know of one failure."""
     lines = [f"{result.target} {result.id}: {result.verdict} ({result.outcome})", result.message]

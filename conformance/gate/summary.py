@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from conformance.gate.causes import Cause, causes, failure_text
+from conformance.gate.causes import Cause, causes, failure_text, repro_command
 from conformance.gate.judgement import Judgement
 from conformance.results.schema import VERDICTS
 
@@ -67,3 +67,4 @@ def _print_cause(console: Console, cause: Cause) -> None:
     lines = failure_text(example, cause.column.selection).split("\n")
     for line in lines if len(lines) <= 6 else [*lines[:4], "...", lines[-1]]:
         say(console, f"  {line}")
+    say(console, f"  script: {repro_command(example.id, example.target, cause.column.selection)}")

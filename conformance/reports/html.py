@@ -18,11 +18,11 @@ import jinja2
 import msgspec
 
 from conformance import __version__
-from conformance.gate.causes import causes, rerun_command
+from conformance.gate.causes import causes, repro_command, rerun_command
 from conformance.gate.judgement import Judgement
 from conformance.gate.summary import coverage_lost
 from conformance.reports.gap_status import gap_statuses
-from conformance.reports.states import NOT_MEASURED, STATES, state_of, tally
+from conformance.reports.states import NOT_MEASURED, STATES, State, state_of, tally
 from conformance.results.schema import Attempt, Result
 from conformance.sizes import show_size
 
@@ -38,12 +38,13 @@ def html_page(judgement: Judgement) -> str:
             by_op[result.op][at].append(result)
     found = [cause for column in columns for cause in causes(column, judgement.is_red)]
     found.sort(key=lambda cause: (cause.smallest.outcome != "wrong", -len(cause.results)))
+    matrix = {op: [tally(part) for part in results] for op, results in by_op.items()}
     gaps = gap_statuses(judgement)
     script = "\n".join(path.read_text("utf-8") for path in sorted(_TEMPLATES.glob("*.js")))
     data = {
         "states": STATES,
         "columns": [
-            {"label": c.label, "target": c.target, "rerun": rerun_command("CASE_ID", c.target, c.selection)}
+            {"label": c.label, "commands": [make("CASE_ID", c.target, c.selection) for make in (rerun_command, repro_command)]}
             for c in columns
         ],
         "ops": {op: _packed(results) for op, results in sorted(by_op.items())},
@@ -59,7 +60,7 @@ def html_page(judgement: Judgement) -> str:
         causes=found[:_MOST_CAUSES],
         more_causes=len(found[_MOST_CAUSES:]),
         totals=[tally(column.results) for column in columns],
-        matrix={op: [tally(part) for part in results] for op, results in sorted(by_op.items())},
+        matrix=dict(sorted(matrix.items(), key=lambda row: (_severity(row[1]), row[0]))),
         states=[*STATES.values(), NOT_MEASURED],
         lost=coverage_lost(judgement),
         gaps=gaps,
@@ -69,8 +70,13 @@ def html_page(judgement: Judgement) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         link=lambda **parts: "#" + urlencode(parts),
-        rerun=rerun_command,
     )
+
+
+def _severity(cells: Sequence[Sequence[tuple[State, int]]]) -> tuple[int, int]:
+    """A row's worst state, then the number of targets that have it, negated."""
+    ranks = [list(STATES.values()).index(cell[0][0]) for cell in cells if cell]
+    return min(ranks), -ranks.count(min(ranks))
 
 
 def _packed(columns: Sequence[Sequence[Result]]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from conformance.gate.causes import causes, rerun_command
+from conformance.gate.causes import causes, repro_command
 from conformance.gate.judgement import Judgement
 from conformance.gate.summary import coverage_lost
 from conformance.results.schema import VERDICTS
@@ -34,7 +34,7 @@ def markdown_summary(judgement: Judgement) -> str:
         lines += [
             f"- {_code(cause.column.label)}: {len(cause.results):,} {example.verdict}, {_code(cause.symptom)}",
             f"  - all have {_code(' '.join(map(str, cause.scope)))}",
-            f"  - {_code(rerun_command(example.id, example.target, cause.column.selection))}",
+            f"  - {_code(repro_command(example.id, example.target, cause.column.selection))}",
         ]
     lines += [f"- and {len(found) - _MOST_CAUSES} more groups, in the HTML report"] * (len(found) > _MOST_CAUSES)
     return "\n".join(lines) + "\n"

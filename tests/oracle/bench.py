@@ -27,7 +27,7 @@ def trials_of(case):
 
 
 @cache
-def _framework(name):
+def framework_of(name):
     suite = CATALOG.suites[0]
     with mock.patch.dict(api.CALLS, clear=True):
         for path in sorted(suite.folder.glob("cases/calls/*.py")):
@@ -48,7 +48,7 @@ class _Lease:
 
 def attempt_at(case, fault=None, framework="scipy"):
     """`fault(call, *operands)` stands in for the framework's call, which it is given with the options bound."""
-    backend, calls = _framework(framework)
+    backend, calls = framework_of(framework)
     trials = trials_of(case)
     real = calls[case.op.name]
     keywords = api.keywords_for(real, {**trials[0].request["options"], "variants": ()})

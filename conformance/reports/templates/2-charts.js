@@ -9,6 +9,14 @@ function shapeOrder(a, b) {
   return x.map((value, at) => value - y[at]).find((step) => step) ?? 0;
 }
 
+// Shapes that are run with many kinds get a map of their own, which the sparse ones would only spread out.
+function heatMaps(items, columns, now) {
+  const kinds = new Map();
+  for (const item of items) kinds.set(item.shape, (kinds.get(item.shape) ?? new Set()).add(item.kind));
+  const parts = [true, false].map((dense) => items.filter((item) => kinds.get(item.shape).size > 5 === dense));
+  return parts.filter((part) => part.length).map((part) => heatMap(part, columns, now));
+}
+
 function heatMap(items, columns, now) {
   const worst = new Map();
   for (const item of items) {

@@ -15,7 +15,7 @@ function command(text) {
 
 function casePanel(item, columns) {
   return [el("h3", {}, el("code", {}, item.id)), ...columns.filter((column) => item.cells[column]).map((column) => {
-    const [cell, { label, rerun }] = [item.cells[column], data.columns[column]];
+    const [cell, { label, commands }] = [item.cells[column], data.columns[column]];
     const rows = checksOf(item, column).map((check) => el("tr", {}, [
       check.name, check.state, check.state === "n/a" ? "" : check.value ?? "not finite", check.limit,
       check.index.length ? `[${check.index.join(", ")}]` : "", check.failing || "",
@@ -26,7 +26,7 @@ function casePanel(item, columns) {
       rows.length > 0 && el("div", { class: "scroll" }, table("", ["check", "state", "value", "limit", "worst at", "failing"], rows)),
       cell.retry && el("p", {}, `Second attempt: ${cell.retry}`),
       cell.gap && el("p", {}, "Gap: ", el("a", { href: linkTo({ gap: cell.gap }) }, cell.gap)),
-      command(rerun.replace("id=CASE_ID", () => quoted(`id=${item.id}`))));
+      commands.map((text) => command(text.replace(/(id=)?CASE_ID/, (_, key = "") => quoted(key + item.id)))));
   })];
 }
 
@@ -71,7 +71,7 @@ async function draw(move) {
   const open = all.find((item) => item.id === now.case);
   part("case").replaceChildren(...(open ? casePanel(open, columns) : []));
   part("charts").replaceChildren(...(now.op && items.length ? [
-    el("h3", {}, "Size against kind: the worst result of each"), heatMap(items, columns, now),
+    el("h3", {}, "Size against kind: the worst result of each"), ...heatMaps(items, columns, now),
     el("h3", {}, "Error over the limit: each case's worst check"), errorPlot(items, columns)] : []));
   part("count").textContent = `${items.length.toLocaleString("en")} of ${all.length.toLocaleString("en")} cases, worst and smallest first.`;
   caseList(items, columns, now, PAGE);

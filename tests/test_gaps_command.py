@@ -1,0 +1,98 @@
+"""`conformance gaps`, and the built-in registry against the recorded runs."""
+
+import pytest
+
+from conformance.cli.judging import judge_files
+from conformance.registry.load import load_registry
+from tests.helpers import ROOT, conformance, error, gap_text, stored_run, wrong
+from tests.oracle.bench import CATALOG
+
+RECORDED = sorted((ROOT / "reports").glob("*.jsonl.gz"))
+ROCM_LSTSQ = "torch-rocm-lstsq-underdetermined"
+
+
+def test_the_recorded_runs_are_green_with_the_registry_and_red_without():
+    assert judge_files(RECORDED, None, None, False, strict=True).status == 0
+    assert judge_files(RECORDED, None, None, True).status == 1
+
+
+def test_the_built_in_registry_is_clean():
+    done = conformance("gaps", "lint", *RECORDED)
+    assert done.returncode == 0, done.stdout
+
+
+def test_no_rocm_gap_claims_to_be_observed():
+    rocm = [gap for gap in load_registry(CATALOG).gaps if gap.platform == ["rocm"]]
+    assert len(rocm) >= 30
+    assert {gap.evidence for gap in rocm} == {"reported", "inspected"}
+
+
+def test_a_workaround_passes_its_gaps_whole_scope_in_the_recorded_runs():
+    judgement = judge_files(RECORDED, None, None, False)
+    fixed = [column for column in judgement.columns if "fixes" in column.environment.variants]
+    for gap in judgement.registry.gaps:
+        if gap.workaround and gap.evidence == "observed":
+            results = [r for column in fixed if gap.is_about(column.environment) for r in column.results]
+            scope = [r.outcome for r in results if r.verdict != "skip" and gap.covers(r.id, r.op, r.params)]
+            assert set(scope) == {"pass"}, gap.id
+
+
+def test_list_and_show():
+    listed = conformance("gaps", "list", "--platform", "ROCm", "--op", "lstsq", "--framework", "pytorch", "--fixed").stdout
+    assert (ROCM_LSTSQ in listed, "cholesky" in listed, "tensorflow" in listed) == (True, False, False)
+    assert 'fixed_in = { torch = "2.10.0" }' in conformance("gaps", "show", ROCM_LSTSQ).stdout
+    assert f"Did you mean '{ROCM_LSTSQ}'" in conformance("gaps", "show", ROCM_LSTSQ[:-1]).stderr
+
+
+def test_what_will_bite_and_what_an_upgrade_fixes():
+    _, ends, brings, stays = conformance(
+        "gaps", "for", "torch=2.9.1+rocm6.4", "rocm=6.4", "gpu=gfx942", "--upgrade", "torch=2.10 rocm=7.14"
+    ).stdout.split("== ")
+    assert ROCM_LSTSQ in ends
+    assert "torch-rocm-cholesky-solve-large-batch" in brings
+    assert "torch-rocm-solve-large-batch-wrong" in stays
+    assert "gfx1201" not in ends + brings + stays
+    assert conformance("gaps", "for", "torch=2.9").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (gap_text(witness="solve/even/3x3/float32") * 2, "2 entries have this id"),
+        (gap_text(witness="inv/even/3x3/float32"), "outside its scope"),
+        (gap_text(witness="solve/even/77x77/float32"), "in no grid"),
+        (gap_text(where=["op=solve", "n>9999"]), "match no case"),
+        (gap_text(witness="solve/even/3x3/float32"), "far wider than what fails: 1 of 31"),
+        (gap_text(workaround="conformance.fixes.torch.solve"), "does not exist"),
+    ],
+)
+def test_lint(tmp_path, text, fault):
+    (tmp_path / "g.toml").write_text(text)
+    cases = [error("solve/even/1x1/float32"), *(f"solve/even/{n}x{n}/float32" for n in range(2, 32))]
+    results = stored_run(tmp_path / "r.jsonl", cases)
+    done = conformance("gaps", "lint", results, "--no-builtin-registry", "--registry", tmp_path / "g.toml")
+    assert (done.returncode, fault in done.stdout) == (1, True)
+
+
+def test_proposals_need_a_reason_and_still_catch_new_faults(tmp_path):
+    def cases(limit, message='no "kernel" \\ for order {}'):
+        solves = [f"solve/even/{n}x{n}/float32" for n in range(1, 60)]
+        inverses = [error(f"inv/even/{n}x{n}/float32", message.format(n)) for n in (3, 9)]
+        return [*solves[:limit], *map(wrong, solves[limit:]), *inverses, "inv/even/5x5/float32"]
+
+    first, drafts = stored_run(tmp_path / "1.jsonl", cases(32)), tmp_path / "drafts.toml"
+    assert conformance("gaps", "propose", first, "--out", drafts).returncode == 0
+    assert '["op=solve", "n>=33"]' in drafts.read_text()
+    assert conformance("gaps", "propose", first, "--out", drafts).returncode == 2
+    refused = conformance("gate", first, "--registry", drafts)
+    assert (refused.returncode, "this is a draft" in refused.stderr) == (2, True)
+
+    drafts.write_text(drafts.read_text().replace('reason = ""', 'reason = "accepted"'))
+    runs = [first, stored_run(tmp_path / "2.jsonl", cases(31)), stored_run(tmp_path / "3.jsonl", cases(32, "other"))]
+    assert [judge_files([path], None, [drafts], False, True).status for path in runs] == [0, 1, 1]
+
+
+def test_proposals_turn_a_real_red_run_green(tmp_path):
+    arguments = [ROOT / "reports" / "cpu.jsonl.gz", "--no-builtin-registry"]
+    conformance("gaps", "propose", *arguments, "--reason", "first run", "--out", tmp_path / "g.toml")
+    assert conformance("gate", *arguments, "--strict", "--registry", tmp_path / "g.toml").returncode == 0
