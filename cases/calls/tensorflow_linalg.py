@@ -9,9 +9,9 @@ import tensorflow as tf
 from conformance.worker.api import Tensor, call, require
 
 
-def _real(tensor: Tensor) -> Tensor:
-    """TensorFlow returns real quantities in the dtype of a complex input."""
-    return tf.math.real(tensor) if tensor.dtype.is_complex else tensor
+def _real(tensor: Tensor, derivative: str) -> Tensor:
+    """TensorFlow returns real quantities in the dtype of a complex input. A plain result is left to the backend."""
+    return tf.math.real(tensor) if derivative != "none" else tensor
 
 
 @call
@@ -79,9 +79,9 @@ def det(a: Tensor) -> Tensor:
 
 
 @call
-def slogdet(a: Tensor) -> Tensor:
+def slogdet(a: Tensor, *, derivative: str) -> Tensor:
     sign, log = tf.linalg.slogdet(a)
-    return sign, _real(log)
+    return sign, _real(log, derivative)
 
 
 @call
@@ -116,16 +116,16 @@ def svdvals(a: Tensor) -> Tensor:
 
 
 @call
-def eigh(a: Tensor, *, triangle: str) -> Tensor:
+def eigh(a: Tensor, *, triangle: str, derivative: str) -> Tensor:
     require(triangle == "lower", "eigh reads the lower triangle only")
     w, v = tf.linalg.eigh(a)
-    return _real(w), v
+    return _real(w, derivative), v
 
 
 @call
-def eigvalsh(a: Tensor, *, triangle: str) -> Tensor:
+def eigvalsh(a: Tensor, *, triangle: str, derivative: str) -> Tensor:
     require(triangle == "lower", "eigvalsh reads the lower triangle only")
-    return _real(tf.linalg.eigvalsh(a))
+    return _real(tf.linalg.eigvalsh(a), derivative)
 
 
 @call
@@ -139,9 +139,9 @@ def expm(a: Tensor) -> Tensor:
 
 
 @call
-def norm(a: Tensor, *, ord: float | str) -> Tensor:
+def norm(a: Tensor, *, ord: float | str, derivative: str) -> Tensor:
     require(ord in ("fro", 1, 2, float("inf")), "norm has the orders fro, 1, 2 and inf")
-    return _real(tf.norm(a, ord, axis=(-2, -1)))
+    return _real(tf.norm(a, ord, axis=(-2, -1)), derivative)
 
 
 @call

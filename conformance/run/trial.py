@@ -75,6 +75,7 @@ def _trial(case: Case, reference: ModuleType, tiling: Tiling | None, timeout: fl
         "options": inputs.options,
         "arrays": [spec for spec, _ in sent],
         "wrt": [list(operands).index(name) for name in wrt],
+        "real": [at for at, array in enumerate(expectation.outputs.values()) if array.dtype.kind == "f"],
         "hold": tiling is not None,
         "memory": _memory(case, elements),
         "timeout": timeout or _timeout(case, sum(elements)),

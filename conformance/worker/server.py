@@ -92,6 +92,7 @@ class Server:
             outputs = backend.evaluate(
                 function, tensors[:count], options["derivative"], request["wrt"], tensors[count:]
             )
+            outputs = [backend.as_real(y) if at in request["real"] else y for at, y in enumerate(outputs)]
             described = [backend.inspect(output) for output in outputs]
             if request["hold"]:
                 self._held = [Held(backend, output) for output in outputs]
@@ -100,7 +101,8 @@ class Server:
             if not any(all(map(_same_bits, copies, earlier)) for earlier in distinct):
                 distinct.append(copies)
         modified = [spec["name"] for spec, *both in zip(specs, tensors, arrays) if not self._intact(spec, *both)]
-        reply = {"outputs": described, "modified": modified, "retire": bool(options["threads"])}
+        worn = backend.worn_out or bool(options["threads"])
+        reply = {"outputs": described, "modified": modified, "retire": worn and not request["hold"]}
         return reply, [copy for copies in distinct for copy in copies]
 
     def _function(self, op: str, options: dict[str, Any]) -> Callable[..., Sequence[Any]]:

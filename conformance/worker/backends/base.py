@@ -31,6 +31,8 @@ class Backend(HostArrays, abc.ABC):
     compiles = False
     #: Slow modules that the framework imports on first use. A supervisor that has to replace servers keeps them loaded.
     imported_late: Sequence[str] = ()
+    #: Set once the process holds so much that only a new one is lean again.
+    worn_out = False
     #: The device, as `device_of` spells it.
     place: str
 
@@ -68,6 +70,10 @@ class Backend(HostArrays, abc.ABC):
         outputs = self.transformed(function, derivative, wrt)(list(operands), list(seeds))
         self.synchronize()
         return outputs
+
+    def as_real(self, tensor: Any) -> Any:
+        """An output that should be real, in the dtype that says so."""
+        return tensor
 
     def transformed(self, function: Function, derivative: str, wrt: Sequence[int]) -> Function:
         """A function of the list of operands and the list of seeds, for a backend to compile if it does."""

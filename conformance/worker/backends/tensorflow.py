@@ -11,8 +11,8 @@ from tensorflow.python.framework import kernels
 
 from conformance.worker.backends.base import Backend, Function, Unavailable, cpu_name
 
-#: Compiled functions are never freed, so a worker keeps only this many alive.
-_MOST_FUNCTIONS = 64
+#: Compilations are never freed, so a server retires after this many.
+_MOST_SIGNATURES = 300
 #: The attributes that give the dtype of a kernel's data.
 _DATA_TYPES = ("T", "Tcomplex")
 
@@ -40,6 +40,7 @@ class TensorFlow(Backend):
         self.place = _short(devices[index].name)
         self.compiles = bool({"graph", "xla"}.intersection(variants))
         self._functions: dict[str, Function] = {}
+        self._signatures: set[Any] = set()
 
     def describe(self) -> dict[str, Any]:
         found: dict[str, Any] = {
@@ -86,16 +87,21 @@ class TensorFlow(Backend):
             return run
         key = f"{function.__qualname__}{wrt}"
         if key not in self._functions:
-            if len(self._functions) >= _MOST_FUNCTIONS:
-                self._functions.clear()
             self._functions[key] = tf.function(run, jit_compile="xla" in self.variants, autograph=False)
         return self._functions[key]
 
     def evaluate(
         self, function: Function, operands: Sequence[Any], derivative: str, wrt: Sequence[int], seeds: Sequence[Any]
     ) -> Sequence[Any]:
+        self._signatures.add((function.__qualname__, *((tuple(x.shape), x.dtype.name) for x in operands)))
+        self.worn_out = self.compiles and len(self._signatures) > _MOST_SIGNATURES
         with tf.device(self.place):
             return super().evaluate(function, operands, derivative, wrt, seeds)
+
+    def as_real(self, tensor: Any) -> Any:
+        # Outside any compiled function, where it would hide a result whose dtype is not what it claims.
+        with tf.device(self.place):
+            return tf.math.real(tensor)
 
     def upload(self, array: Any, dtype: str) -> Any:
         with tf.device(self.place):
