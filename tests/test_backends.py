@@ -111,7 +111,9 @@ def test_tensorflows_kernels_match_the_calls_and_the_registry():
     gaps = [gap for gap in load_registry(CATALOG).rules(stack).open if gap.evidence == "inspected"]
     for op, kernels in api.KERNELS.items():
         cases = [case for case in cases_of(op) if case["derivative"] == "none" and case.facts["ndim"] in (3, 4)]
-        first = next(case for case in cases if case.facts["elements"] > 20 and (case.op.matrices or case.facts["ndim"] == 4))
+        first = next(
+            case for case in cases if case.facts["elements"] > 20 and (case.op.matrices or case.facts["ndim"] == 4)
+        )
         (trial,) = trials_of(first)
         function = partial(calls[op], **api.keywords_for(calls[op], {**trial.inputs.options, "variants": ()}))
         graph = tf.function(function, autograph=False).get_concrete_function(*map(tf.constant, trial.arrays)).graph

@@ -17,7 +17,9 @@ INPUTS = json.loads((FIXTURES / "inputs.json").read_text())
 
 def test_stored_results_and_a_stored_registry_give_the_stored_verdicts():
     judgement = judge_files([FIXTURES / "results.jsonl"], None, [FIXTURES / "gaps.toml"], True, strict=True)
-    stored = {case_id: (line["verdict"], line.get("gap")) for case_id, line in results_in(FIXTURES / "results.jsonl").items()}
+    stored = {
+        case_id: (line["verdict"], line.get("gap")) for case_id, line in results_in(FIXTURES / "results.jsonl").items()
+    }
     assert {result.id: (result.verdict, result.gap) for result in judgement.columns[0].results} == stored
     assert {verdict for verdict, _ in stored.values()} == {"pass", "xfail", "skip"}
 

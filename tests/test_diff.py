@@ -34,7 +34,9 @@ def test_changes(tmp_path, old, new, status, words):
 
 def test_two_targets_can_be_compared_and_an_incomplete_run_cannot(tmp_path):
     cpu = stored_run(tmp_path / "a.jsonl", [CASE], "torch:cpu", platform="cpu")
-    assert "torch:cpu -> torch:gpu: 1 cases" in conformance("diff", cpu, stored_run(tmp_path / "b.jsonl", [CASE])).stdout
+    assert (
+        "torch:cpu -> torch:gpu: 1 cases" in conformance("diff", cpu, stored_run(tmp_path / "b.jsonl", [CASE])).stdout
+    )
     assert conformance("diff", cpu, stored_run(tmp_path / "c.jsonl", [CASE], complete=False)).returncode == 3
 
 

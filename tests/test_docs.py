@@ -24,13 +24,20 @@ def checks_used_by(function, seen=()):
 
 
 def table_of_checks():
-    common = [value for module in (expectation, derivatives) for value in vars(module).values() if isinstance(value, Check)]
+    common = [
+        value for module in (expectation, derivatives) for value in vars(module).values() if isinstance(value, Check)
+    ]
     ops = {check: ["every op"] for check in common}
     for name, op in CATALOG.ops.items():
         for check in checks_used_by(CATALOG.reference(op).checks):
             ops.setdefault(check, []).append(f"`{name}`")
-    rows = [(", ".join(names), f"`{c.name}`", c.formula.replace("|", "\\|").replace("*", "\\*"), f"{c.limit:g}") for c, names in ops.items()]
-    return "| Ops | Check | Measures | Limit |\n|---|---|---|--:|\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    rows = [
+        (", ".join(names), f"`{c.name}`", c.formula.replace("|", "\\|").replace("*", "\\*"), f"{c.limit:g}")
+        for c, names in ops.items()
+    ]
+    return "| Ops | Check | Measures | Limit |\n|---|---|---|--:|\n" + "".join(
+        f"| {' | '.join(row)} |\n" for row in rows
+    )
 
 
 def test_every_check_is_documented_with_its_formula_and_limit():
@@ -47,7 +54,9 @@ def test_the_worked_example_runs(tmp_path):
 
 
 def test_the_example_gap_loads(tmp_path):
-    (tmp_path / "g.toml").write_text(re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "registry.md").read_text(), re.S)[1])
+    (tmp_path / "g.toml").write_text(
+        re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "registry.md").read_text(), re.S)[1]
+    )
     assert len(load_registry(CATALOG, [tmp_path / "g.toml"], builtin=False).gaps) == 1
 
 

@@ -27,7 +27,11 @@ def test_signatures_are_the_frameworks_own():
     from conformance.fixes import tensorflow as for_tf
     from conformance.fixes import torch as for_torch
 
-    pairs = [(for_jax.expm, jax.scipy.linalg.expm), (for_jax.det, jax.numpy.linalg.det), (for_jax.lu, jax.lax.linalg.lu)]
+    pairs = [
+        (for_jax.expm, jax.scipy.linalg.expm),
+        (for_jax.det, jax.numpy.linalg.det),
+        (for_jax.lu, jax.lax.linalg.lu),
+    ]
     pairs += [(for_tf.solve, tf.linalg.solve), (for_tf.expm, tf.linalg.expm)]
     for pair in [*pairs, (for_torch.interpolate, torch.nn.functional.interpolate)]:
         ours, theirs = ([(p.name, p.default) for p in inspect.signature(f).parameters.values()] for f in pair)
@@ -58,7 +62,9 @@ def test_lstsq_keeps_clear_of_the_native_call_on_rocm():
         assert torch.autograd.gradcheck(lambda a: lstsq(a, b, driver="gels").solution, [a])
 
 
-@pytest.mark.parametrize("options", [{"size": (7, 5)}, {"scale_factor": 1.6}, {"scale_factor": 3, "mode": "nearest-exact"}])
+@pytest.mark.parametrize(
+    "options", [{"size": (7, 5)}, {"scale_factor": 1.6}, {"scale_factor": 3, "mode": "nearest-exact"}]
+)
 def test_interpolate_selects_what_the_kernel_would(options):
     import torch
 

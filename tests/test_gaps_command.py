@@ -38,7 +38,9 @@ def test_a_workaround_passes_its_gaps_whole_scope_in_the_recorded_runs():
 
 
 def test_list_and_show():
-    listed = conformance("gaps", "list", "--platform", "ROCm", "--op", "lstsq", "--framework", "pytorch", "--fixed").stdout
+    listed = conformance(
+        "gaps", "list", "--platform", "ROCm", "--op", "lstsq", "--framework", "pytorch", "--fixed"
+    ).stdout
     assert (ROCM_LSTSQ in listed, "cholesky" in listed, "tensorflow" in listed) == (True, False, False)
     assert 'fixed_in = { torch = "2.10.0" }' in conformance("gaps", "show", ROCM_LSTSQ).stdout
     assert f"Did you mean '{ROCM_LSTSQ}'" in conformance("gaps", "show", ROCM_LSTSQ[:-1]).stderr

@@ -10,13 +10,19 @@ import pytest
 
 from tests.helpers import ROOT, ids, lines_of, run
 
-OLDEST = [f"{name}=={version}.*" for name, version in re.findall(r'"(numpy|scipy)>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())]
+OLDEST = [
+    f"{name}=={version}.*"
+    for name, version in re.findall(r'"(numpy|scipy)>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())
+]
 
 
 def environment(folder, version):
     """A virtual environment with the oldest NumPy and SciPy."""
     candidates = [shutil.which(f"python{version}"), *Path.home().glob(f".pyenv/versions/{version}.*/bin/python")]
-    if not any(base and subprocess.run([base, "-m", "venv", folder], capture_output=True).returncode == 0 for base in candidates):
+    if not any(
+        base and subprocess.run([base, "-m", "venv", folder], capture_output=True).returncode == 0
+        for base in candidates
+    ):
         pytest.skip(f"needs Python {version}")
     subprocess.run([folder / "bin" / "pip", "install", "--quiet", "--no-compile", *OLDEST], check=True)
     return folder / "bin"

@@ -135,7 +135,9 @@ def test_a_vacuous_check_is_recorded_as_not_applicable():
     assert {check.name: check.state for check in checks} == {"residual": "pass", "forward": "n/a"}
 
 
-@pytest.mark.parametrize("gap", [gap for gap in load_registry(CATALOG).gaps if gap.framework == "scipy"], ids=lambda gap: gap.id)
+@pytest.mark.parametrize(
+    "gap", [gap for gap in load_registry(CATALOG).gaps if gap.framework == "scipy"], ids=lambda gap: gap.id
+)
 def test_mpmath_passes_where_the_control_is_known_to_fail(gap):
     (trial,) = trials_of(CATALOG.case(gap.witness))
     assert {check.state for check in trial.expectation.measure(precise.exact_outputs(trial))} == {"pass"}

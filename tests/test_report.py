@@ -16,8 +16,16 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    cases = [*SOLVES[:2], *map(wrong, SOLVES[2:]), error("inv/even/3x3/float64", HOSTILE), error("det/even/3x3/float32")]
-    cases += [{"id": "qr/even/3x3/float32", "outcome": "unsupported"}, {"id": "lu/even/3x3/float32", "outcome": "skipped"}]
+    cases = [
+        *SOLVES[:2],
+        *map(wrong, SOLVES[2:]),
+        error("inv/even/3x3/float64", HOSTILE),
+        error("det/even/3x3/float32"),
+    ]
+    cases += [
+        {"id": "qr/even/3x3/float32", "outcome": "unsupported"},
+        {"id": "lu/even/3x3/float32", "outcome": "skipped"},
+    ]
     files = [stored_run(folder / "a.jsonl", cases), stored_run(folder / "b.jsonl", SOLVES, "torch:cpu", platform="cpu")]
     (folder / "g.toml").write_text(gap_text(where="op=det", title=HOSTILE, upstream=["javascript:alert(1)"]))
     assert conformance("report", *files, "--registry", folder / "g.toml", "--html", folder / "r.html").returncode == 0

@@ -21,4 +21,4 @@ def det(a: Tensor) -> Tensor:
 @fixed
 def lu(a: Tensor, *, form: str, pivot: bool) -> Tensor:
     require(pivot, "LU always pivots")
-    return lu_outputs(*fixes.lu(a), form=form)
+    return lu_outputs(fixes.lu(a), form)

@@ -31,10 +31,11 @@ def matrix_rank(a: Tensor, *, tol: float | None) -> Tensor:
 def lu(a: Tensor, *, form: str, pivot: bool) -> Tensor:
     require(pivot, "LU always pivots")
     # jax.scipy.linalg.lu takes one matrix, whatever its documentation says.
-    return lu_outputs(*jax.lax.linalg.lu(a), form=form)
+    return lu_outputs(jax.lax.linalg.lu(a), form)
 
 
-def lu_outputs(packed: Tensor, pivots: Tensor, permutation: Tensor, form: str) -> Tensor:
+def lu_outputs(factors: Tensor, form: str) -> Tensor:
+    packed, pivots, permutation = factors
     if form == "packed":
         return packed, pivots
     m, k = packed.shape[-2], min(packed.shape[-2:])

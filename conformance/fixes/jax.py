@@ -52,17 +52,20 @@ _det_by_lu = jax.custom_jvp(_by_lu)
 _det_by_lu.defjvp(lambda a, da: (_det_by_lu(*a), jax.jvp(jnp.linalg.det, a, da)[1]))
 
 
-@jax.jit
 def lu(x: Any) -> tuple[Any, Any, Any]:
     """`jax.lax.linalg.lu`. A GPU's batched kernel goes wrong after a zero pivot, so that batch is redone singly."""
     factors: tuple[Any, Any, Any] = tuple(jax.lax.linalg.lu(x))
     if jax.default_backend() == "cpu" or math.prod(x.shape[:-2]) < 2 or not x.size:
         return factors
+    checked: tuple[Any, Any, Any] = _redone_if_unsound(x, factors)
+    return checked
 
+
+@partial(jax.jit)
+def _redone_if_unsound(x: Any, factors: tuple[Any, ...]) -> Any:
     def singly() -> Any:
         parts = jax.lax.map(jax.lax.linalg.lu, x.reshape(-1, *x.shape[-2:]))
         return tuple(part.reshape(like.shape) for part, like in zip(parts, factors))
 
     sound = jnp.isfinite(factors[0]).all() & (jnp.diagonal(factors[0], axis1=-2, axis2=-1) != 0).all()
-    checked: tuple[Any, Any, Any] = jax.lax.cond(sound, lambda: factors, singly)
-    return checked
+    return jax.lax.cond(sound, lambda: factors, singly)

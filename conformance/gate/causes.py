@@ -63,8 +63,8 @@ def causes(column: Column, chosen: Callable[[Result], bool]) -> list[Cause]:
 def _likely_cause(result: Result) -> tuple[object, ...]:
     if result.outcome == "wrong":
         return (result.verdict, result.gap, result.op, *map(result.params.get, ("family", "derivative")))
-    text = re.sub(r"\(Batch element \d+\): |\[[^\]]*\]|\{\{.*?\}\}|\d+", "", first_line(result.message))
-    return (result.verdict, result.gap, result.outcome, text[:100])
+    text = re.sub(r"\(Batch element \d+\): |\[[^\]]*\]|\{\{.*?\}\}|\d+", "", result.message.split("\n")[0])
+    return (result.verdict, result.gap, result.outcome, text[:200])
 
 
 def rerun_command(case_id: str, target: str, selection: Selection) -> str:

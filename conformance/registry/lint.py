@@ -57,5 +57,9 @@ def _width_faults(gap: Gap, columns: Sequence[Column]) -> Iterator[str]:
         for result in column.results
         if result.verdict != "skip" and gap.covers(result.id, result.op, result.params)
     )
-    if not gap.intermittent and outcomes.total() >= _ENOUGH_CASES and outcomes[True] < _LEAST_FAILING * outcomes.total():
+    if (
+        not gap.intermittent
+        and outcomes.total() >= _ENOUGH_CASES
+        and outcomes[True] < _LEAST_FAILING * outcomes.total()
+    ):
         yield f"its scope is far wider than what fails: {outcomes[True]:,} of {outcomes.total():,} results in it"

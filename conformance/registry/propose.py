@@ -70,7 +70,7 @@ def _entry(cause: Cause, scope: list[Condition], columns: Sequence[Column], reas
         variant=list(stack.variants),
         not_variant=sorted(spared.difference(stack.variants)),
         where=where,
-        outcome=sorted({attempt.outcome for attempt in attempts}),  # type: ignore[arg-type]
+        outcome=[outcome for outcome in FAILURES if any(attempt.outcome == outcome for attempt in attempts)],
         message=sorted({_steady_part(attempt.message) for attempt in loud}),
         check=sorted({name for attempt in attempts if attempt.outcome == "wrong" for name in attempt.failed_checks}),
         intermittent=any(result.verdict == "flaky" for result in cause.results),

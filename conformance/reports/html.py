@@ -44,7 +44,10 @@ def html_page(judgement: Judgement) -> str:
     data = {
         "states": STATES,
         "columns": [
-            {"label": c.label, "commands": [make("CASE_ID", c.target, c.selection) for make in (rerun_command, repro_command)]}
+            {
+                "label": c.label,
+                "commands": [make("CASE_ID", c.target, c.selection) for make in (rerun_command, repro_command)],
+            }
             for c in columns
         ],
         "ops": {op: _packed(results) for op, results in sorted(by_op.items())},

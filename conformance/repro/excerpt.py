@@ -52,14 +52,14 @@ class _Module:
                 target = node.targets[0] if isinstance(node, ast.Assign) else node.target
                 for name, value in zip(getattr(target, "elts", [target]), _parts(target, node.value), strict=True):
                     self.defined[ast.unparse(name)] = ast.Assign([name], value, lineno=node.lineno)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                for alias in node.names:
+        for inner in ast.walk(tree):
+            if isinstance(inner, ast.Import):
+                for alias in inner.names:
                     name = alias.asname or alias.name.split(".")[0]
                     self.imports[name] = f"{self.imports.get(name, '')}\nimport {ast.unparse(alias)}".strip()
-            elif isinstance(node, ast.ImportFrom):
-                for alias in node.names:
-                    self._add_from(path, node, alias)
+            elif isinstance(inner, ast.ImportFrom):
+                for alias in inner.names:
+                    self._add_from(path, inner, alias)
 
     def _add_from(self, path: Path, node: ast.ImportFrom, alias: ast.alias) -> None:
         name, parts = alias.asname or alias.name, node.module.split(".") if node.module else []

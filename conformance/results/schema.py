@@ -13,7 +13,7 @@ SCHEMA = 1
 Failure = Literal["wrong", "error", "crash", "timeout", "fallback"]
 Outcome = Literal["pass", Failure, "unsupported", "skipped", "internal"]
 Verdict = Literal["pass", "xpass", "xfail", "skip", "flaky", "regression", "fail"]
-FAILURES: tuple[str, ...] = get_args(Failure)
+FAILURES: tuple[Failure, ...] = get_args(Failure)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 #: The verdicts that always fail the gate.
 RED = ("fail", "regression", "flaky")

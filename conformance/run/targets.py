@@ -20,7 +20,7 @@ def start_targets(texts: Iterable[str], catalog: Catalog, fleet: Fleet) -> list[
     """Parse targets, and start a worker for each. Of two spellings of one, that which asserts a platform is kept."""
     parsed = [parse_target(text, catalog.variants) for text in texts]
     targets: dict[str, Target] = {}
-    for target in (card for target in parsed for card in _cards(target, fleet)):
+    for target in [card for written in parsed for card in _cards(written, fleet)]:
         if target.platform or target.name not in targets:
             targets[target.name] = target
     for target in targets.values():
