@@ -23,8 +23,11 @@ CASES = [
     "eigh/even/65537x3x3/float32",
     "solve_triangular/even/2x2x2/float32/rhs:524281",
     "upsample_nearest/normal/1x1x32768x256/float32",
+    "upsample_nearest/normal/33554432x1x1/float32",
     "solve/even/9x16x16/float32",
     "expm/normal/33x33/float64/norm:10",
+    "avg_pool/normal/3x17x15x13/float32/derivative:reverse/layout:channels-last/padding:counted",
+    "cholesky_solve/even/9x16x16/float32",
     "det/even/1000x3x3/float64",
 ]
 

@@ -3,7 +3,8 @@
 from conformance import Variant
 
 _FIXED = {
-    "torch": ["lstsq", "lu", "eigh", "eigvalsh", "solve_triangular", "expm", "upsample_nearest"],
+    "torch": ["lstsq", "lu", "eigh", "eigvalsh", "solve_triangular", "expm", "upsample_nearest", "avg_pool"],
+    "cupy": ["cholesky_solve", "upsample_nearest", "upsample_linear"],
     "jax": ["expm", "det", "lu"],
     "tensorflow": ["solve", "expm"],
 }

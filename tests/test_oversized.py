@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conformance.inputs.tiling import long_axis
-from conformance.worker import server, tiles
+from conformance.worker import tiles
 from tests.helpers import FAULTY, ids, run
 from tests.oracle.bench import CATALOG, attempt_at, cases_of, trials_of
 from tests.oracle.faults import entry, output
@@ -17,8 +17,7 @@ ROLL = CATALOG.case("roll/normal/70001x2x3/float32")
 @pytest.fixture(params=["scipy", "torch", "jax", "tensorflow"])
 def on_the_device(request, monkeypatch):
     """Small arrays take the path of huge ones, in several chunks."""
-    for module in (tiles, server):
-        monkeypatch.setattr(module, "HOST_BYTES", 0)
+    monkeypatch.setattr(tiles.HostArrays, "host_bytes", 0)
     monkeypatch.setattr(tiles, "CHUNK_ELEMENTS", 100_000)
     return request.param
 
@@ -102,7 +101,8 @@ def test_an_overwritten_input_is_noticed_deep_inside():
 
 def test_faults_of_the_method_are_not_blamed_on_the_op(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(tiles.HostArrays, "mismatches", lambda *arguments: None)
+        patch.setattr(tiles.HostArrays, "host_bytes", 0)
+        patch.setattr(tiles.HostArrays, "mismatches", lambda *arguments: 0)
         assert attempt_at(ROLL).outcome == "internal"
     tile = tiles.HostArrays.tile
     monkeypatch.setattr(tiles.HostArrays, "tile", lambda *arguments: np.roll(tile(*arguments), 1, 0))

@@ -10,21 +10,21 @@ from conformance.worker.api import Tensor, call, require
 from ._shapes import pad_widths, require_half_centres, spatial_axes, upsampled
 
 
-def _zoomed(x: Tensor, scale: float, order: int, areas: bool) -> Tensor:
+def zoomed(x: Tensor, scale: float, order: int, areas: bool, zoom: Tensor = ndimage.zoom) -> Tensor:
     require(x.dtype != "float16", "ndimage has no float16")
     factors = [1, 1, *(new / old for new, old in zip(upsampled(x, scale), x.shape[2:]))]
-    return ndimage.zoom(x, factors, order=order, mode="nearest", grid_mode=areas)
+    return zoom(x, factors, order=order, mode="nearest", grid_mode=areas)
 
 
 @call
 def upsample_nearest(x: Tensor, *, scale: float, centres: str) -> Tensor:
     require_half_centres(centres, scale)
-    return _zoomed(x, scale, 0, areas=True)
+    return zoomed(x, scale, 0, areas=True)
 
 
 @call
 def upsample_linear(x: Tensor, *, scale: float, centres: str) -> Tensor:
-    return _zoomed(x, scale, 1, areas=centres == "half")
+    return zoomed(x, scale, 1, areas=centres == "half")
 
 
 @call

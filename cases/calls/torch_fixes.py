@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from torch.nn import functional
+
 from conformance.fixes import torch as fixes
-from conformance.worker.api import Tensor, fixed
+from conformance.worker.api import Tensor, fixed, require
 
 from ._shapes import upsampled
 
@@ -46,3 +48,10 @@ def expm(a: Tensor) -> Tensor:
 @fixed
 def upsample_nearest(x: Tensor, *, scale: float, centres: str) -> Tensor:
     return fixes.interpolate(x, upsampled(x, scale), mode="nearest" if centres == "floor" else "nearest-exact")
+
+
+@fixed
+def avg_pool(x: Tensor, *, padding: str) -> Tensor:
+    require(padding != "same", "pooling pads both ends alike")
+    pool = (fixes.avg_pool1d, fixes.avg_pool2d, functional.avg_pool3d)[x.ndim - 3]
+    return pool(x, 3, 2, int(padding != "none"), count_include_pad=padding != "ignored")

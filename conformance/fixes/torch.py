@@ -115,6 +115,43 @@ def interpolate(
     return functional.interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
 
 
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """`torch.nn.functional.avg_pool1d`, which shares the fault of `avg_pool2d`."""
+    input = _planar(input, padding)
+    return functional.avg_pool1d(input, kernel_size, stride or kernel_size, padding, ceil_mode, count_include_pad)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """`torch.nn.functional.avg_pool2d`. On a GPU, its gradient is wrong for channels-last input with padding."""
+    planar = _planar(input, padding)
+    options = (kernel_size, stride or kernel_size, padding, ceil_mode, count_include_pad, divisor_override)
+    output = functional.avg_pool2d(planar, *options)
+    return output if planar is input or input.ndim != 4 else output.contiguous(memory_format=torch.channels_last)
+
+
+def _planar(input: Tensor, padding: Any) -> Tensor:
+    """The input, copied out of channels-last order where the backward kernel for that order would go wrong."""
+    padded = any(padding) if isinstance(padding, Sequence) else padding
+    if padded and input.requires_grad and input.device.type != "cpu" and input.ndim > 2 and input.stride(1) == 1:
+        return input.clone(memory_format=torch.contiguous_format)
+    return input
+
+
 def matrix_exp(A: Tensor) -> Tensor:
     """`torch.linalg.matrix_exp`. One matrix of small norm gets an inaccurate polynomial, which a batch never does."""
     if A.ndim < 2 or math.prod(A.shape[:-2]) != 1 or A.dtype not in (torch.float64, torch.complex128):

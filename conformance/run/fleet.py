@@ -17,6 +17,9 @@ from conformance.worker.server import LARGE_BYTES
 
 #: Each extra worker on a GPU needs about this much of it for its context and caches.
 _BYTES_PER_WORKER = 4 << 30
+#: Small calls are fastest from one worker. Cases that need this much get up to three, so that the card stays busy
+#: while one of them allocates, or is being replaced after a failed launch.
+_OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 26, 3
 
 
 class Grant(NamedTuple):
@@ -99,7 +102,7 @@ class Fleet:
         if reply["compiles"] or target.device == "cpu":
             # CuPy compiles each kernel once, not once for each shape.
             share = 0.5 if target.framework == "cupy" else 0.75
-            crew.most = max(min(round(self._cores * share), (crew.free or 0) // _BYTES_PER_WORKER, 12), 1)
+            crew.most = min(round(self._cores * share), 12)
         return environment
 
     def dismiss(self, target: str) -> None:
@@ -109,14 +112,17 @@ class Fleet:
     def offer(self, target: str, memory: int, slot: int | None) -> Grant | None:
         """A worker (the one in `slot`, if given) with `memory` set aside on its device; None if either is taken."""
         crew = self._crews[target]
+        wanted = max(crew.most, _OVERLAPPING_WORKERS if memory >= _OVERLAPPED_BYTES else 1)
+        most = max(min(wanted, self._cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
         memory = memory if memory >= LARGE_BYTES else 0
         in_use = sum(size for other, size in self._reserved.items() if _same_device(self._owner[other], crew))
         if memory and in_use and in_use + memory > 0.6 * (crew.free or 0):
             return None
-        if slot in crew.idle or (slot is None and crew.idle):
-            chosen = crew.idle.pop(0 if slot is None else crew.idle.index(slot))
+        allowed = crew.slots[:most] if slot is None else [slot]
+        if (chosen := next((idle for idle in crew.idle if idle in allowed), None)) is not None:
+            crew.idle.remove(chosen)
             grant = Grant(chosen, self._processes[chosen].descriptors, self._awaiting_setup.get(chosen))
-        elif slot is None and len(crew.slots) < crew.most:
+        elif slot is None and len(crew.slots) < most:
             grant = self._hire(crew)
         else:
             return None

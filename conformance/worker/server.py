@@ -13,7 +13,7 @@ import numpy as np
 from conformance.worker import api, failures
 from conformance.worker.backends.base import Backend
 from conformance.worker.protocol import Header, Message
-from conformance.worker.tiles import HOST_BYTES, Held, HostArrays, Span, TileFault
+from conformance.worker.tiles import Held, HostArrays, Span, TileFault
 
 #: After a case that needs this much, cached device memory is handed back for other workers to use.
 LARGE_BYTES = 1 << 29
@@ -76,8 +76,10 @@ class Server:
         function = self._function(request["op"], options)
         self._held = []
         if request["memory"] >= LARGE_BYTES:
-            backend.release()
             free = backend.free_memory()
+            if free is not None and free < request["memory"]:
+                backend.release()
+                free = backend.free_memory()
             if free is not None and free < request["memory"]:
                 return {"status": "no-room", "free": free}, []
         self.used = True
@@ -132,7 +134,7 @@ class Server:
         if "tile" not in spec:
             return backend.arrange(backend.upload(array, spec["dtype"]), spec["layout"])
         axis, length = spec["tile"]
-        if array.nbytes // array.shape[axis] * length <= HOST_BYTES:
+        if array.nbytes // array.shape[axis] * length <= backend.host_bytes:
             tensor = backend.upload(HostArrays().tile(array, spec["dtype"], axis, length), spec["dtype"])
         else:
             tensor = backend.tile(array, spec["dtype"], axis, length)

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-#: Arrays up to this size are tiled and compared by NumPy on the host; larger ones stay on the device.
-HOST_BYTES = 1 << 25
 #: No helper kernel sees more elements than this, which is far below the limits that the cases probe.
 CHUNK_ELEMENTS = 1 << 25
 
@@ -34,6 +31,9 @@ def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
 class HostArrays:
     """The primitives, for NumPy. Backends inherit them, and replace those that their arrays spell differently."""
 
+    #: Arrays up to this size are tiled and compared by NumPy on the host, which spares compiling helpers for them.
+    host_bytes = 1 << 25
+
     def upload(self, array: Any, dtype: str) -> Any:
         return array.copy()
 
@@ -49,6 +49,9 @@ class HostArrays:
     def window(self, tensor: Any, axis: int, start: int, width: int) -> Any:
         return tensor[along(axis, start, start + width)]
 
+    def read(self, tensor: Any, axis: int, start: int, width: int) -> Any:
+        return self.download(self.window(tensor, axis, start, width))
+
     def tile(self, block: Any, dtype: str, axis: int, length: int) -> Any:
         """`block`, a host array, repeated along `axis` up to `length`."""
         period, source = block.shape[axis], self.upload(block, dtype)
@@ -62,37 +65,25 @@ class HostArrays:
             done += step
         return out
 
-    def mismatches(self, got: Any, want: Any, axis: int, tolerance: float) -> Any:
-        """For each step along `axis`, how many elements differ by more than `tolerance`; None if none does."""
-        close = abs(got - want) <= tolerance if tolerance else got == want
-        if close.all():
-            return None
-        others = tuple(other for other in range(got.ndim) if other != axis)
-        return self.download((~close).sum(others) if others else ~close).astype(np.int64)
+    def exemplar(self, tile: Any, dtype: str, axis: int) -> Any:
+        """A host array, as `mismatches` wants it."""
+        return self.upload(np.expand_dims(tile, axis), dtype)
+
+    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        """For each tile, how many elements differ by more than `tolerance`; or 0 if none does in any."""
+        axis, start, period, count = span
+        got = self.window(tensor, axis, start, count * period).reshape(split_shape(tensor.shape, span))
+        close = abs(got - exemplar) <= tolerance if tolerance else got == exemplar
+        return 0 if close.all() else self.download((~close).sum(other_axes(got.ndim, axis)))
 
 
-def compare_tiles(
-    arrays: HostArrays, window: Callable[[int, int], Any], dtype: str, span: Span, exemplar: Any, tolerance: float
-) -> Any:
-    """How many elements of each tile differ from `exemplar`. `window(start, width)` gives a part of the array."""
-    per_chunk = min(max(CHUNK_ELEMENTS // exemplar.size, 1), span.count)
-    width = per_chunk * span.period
-    want = arrays.tile(exemplar, dtype, span.axis, width)
+def split_shape(shape: Any, span: Span) -> tuple[int, ...]:
+    """The shape of a span once its tiles have an axis of their own."""
+    return (*shape[: span.axis], span.count, span.period, *shape[span.axis + 1 :])
 
-    # A comparison that cannot see a difference would pass anything, so it is shown one in every tile first.
-    altered = exemplar.copy()
-    altered[(-1,) * altered.ndim] = np.nan if altered.dtype.kind in "fc" else altered[(-1,) * altered.ndim] + 1
-    seen = arrays.mismatches(arrays.tile(altered, dtype, span.axis, width), want, span.axis, tolerance)
-    if seen is None or not np.array_equal(seen.reshape(per_chunk, -1).sum(1), np.ones(per_chunk)):
-        raise TileFault("the comparison of tiles on the device missed a planted difference")
 
-    counts = np.zeros(span.count, np.int64)
-    for first in range(0, span.count, per_chunk):
-        first = min(first, span.count - per_chunk)  # The last chunk overlaps, so that all have one shape.
-        found = arrays.mismatches(window(span.start + first * span.period, width), want, span.axis, tolerance)
-        if found is not None:
-            counts[first : first + per_chunk] = found.reshape(per_chunk, -1).sum(1)
-    return counts
+def other_axes(rank: int, axis: int) -> tuple[int, ...]:
+    return tuple(other for other in range(rank) if other != axis)
 
 
 class Held:
@@ -101,17 +92,31 @@ class Held:
     def __init__(self, backend: HostArrays, tensor: Any) -> None:
         self.dtype = backend.dtype_of(tensor)
         width = 2 if self.dtype == "bfloat16" else np.dtype(self.dtype).itemsize
-        small = math.prod(tensor.shape) * width <= HOST_BYTES
-        self.arrays, self.tensor = (HostArrays(), backend.download(tensor)) if small else (backend, tensor)
+        self.on_host = math.prod(tensor.shape) * width <= backend.host_bytes
+        self.arrays, self.tensor = (HostArrays(), backend.download(tensor)) if self.on_host else (backend, tensor)
 
     def read(self, axis: int, start: int, width: int) -> Any:
-        return self.arrays.download(self.arrays.window(self.tensor, axis, start, width))
+        return self.arrays.read(self.tensor, axis, start, width)
 
-    def compare(self, span: Span, exemplar: Any, tolerance: float) -> Any:
-        def window(start: int, width: int) -> Any:
-            return self.arrays.window(self.tensor, span.axis, start, width)
+    def compare(self, span: Span, tile: Any, tolerance: float) -> Any:
+        """How many elements of each tile differ from `tile`."""
+        chunk = span._replace(count=min(max(CHUNK_ELEMENTS // tile.size, 1), span.count))
+        if not self.on_host:
+            self._prove_sighted(chunk, tile, tolerance)
+        exemplar, counts = self.arrays.exemplar(tile, self.dtype, span.axis), np.zeros(span.count, np.int64)
+        for first in range(0, span.count, chunk.count):
+            first = min(first, span.count - chunk.count)  # The last chunk overlaps, so that all have one shape.
+            part = chunk._replace(start=span.start + first * span.period)
+            counts[first : first + chunk.count] = self.arrays.mismatches(self.tensor, exemplar, part, tolerance)
+        return counts
 
-        return compare_tiles(self.arrays, window, self.dtype, span, exemplar, tolerance)
+    def _prove_sighted(self, chunk: Span, tile: Any, tolerance: float) -> None:
+        """A comparison that cannot see a difference would pass anything, so it is shown one in every tile."""
+        altered = tile.copy()
+        altered[(-1,) * altered.ndim] = np.nan if altered.dtype.kind in "fc" else np.iinfo(altered.dtype).max - 1
+        exemplar = self.arrays.exemplar(altered, self.dtype, chunk.axis)
+        if not np.all(self.arrays.mismatches(self.tensor, exemplar, chunk, tolerance)):
+            raise TileFault("the comparison of tiles on the device missed a planted difference")
 
     def repeats(self, block: Any, axis: int, length: int) -> bool:
         """Whether the array is `block` over and over. Its far end is checked on the host as well."""

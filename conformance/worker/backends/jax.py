@@ -12,21 +12,35 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from conformance.worker import tiles
 from conformance.worker.backends.base import Backend, Function, Unavailable, cpu_name
+from conformance.worker.tiles import Span, along, other_axes
 
 #: Live compilations use up memory maps, and a process that runs out of them aborts.
 _MAPS_BEFORE_CLEARING = 30_000
+#: JAX never hands GPU memory back, so a worker that holds more than this is replaced.
+_POOL_BYTES = 1 << 31
 
 
+# Periods and offsets are arguments of the helpers and not shapes, so that a case's two runs share their compilations.
 @partial(jax.jit, static_argnums=(2, 3))
 def _tile(padded: Any, period: Any, axis: int, length: int) -> Any:
     return jnp.take(padded, jnp.arange(length) % period, axis=axis, mode="clip")
 
 
-@partial(jax.jit, static_argnums=(2,))
-def _mismatches(got: Any, want: Any, axis: int, tolerance: Any) -> Any:
+@partial(jax.jit, static_argnums=(4, 5))
+def _mismatches(tensor: Any, padded: Any, place: Any, tolerance: Any, axis: int, width: int) -> Any:
+    """For each of `width` steps from `begin`, its bad elements. The span is `length` steps, `skipped` steps in."""
+    begin, skipped, length, period = place
+    got, steps = _window(tensor, begin, width, axis), jnp.arange(width) - skipped
+    want = jnp.take(padded, steps % period, axis=axis, mode="clip")
     bad = ~((got == want) | (abs(got - want) <= tolerance))
-    return bad.any(), bad.sum([other for other in range(got.ndim) if other != axis], dtype=jnp.int32)
+    counts = jnp.where((steps >= 0) & (steps < length), bad.sum(other_axes(got.ndim, axis), dtype=jnp.int32), 0)
+    return counts.any(), counts
+
+
+def _rounded_up(period: int) -> int:
+    return max(1 << period.bit_length(), 16)
 
 
 _window = jax.jit(jax.lax.dynamic_slice_in_dim, static_argnums=(2, 3))
@@ -108,18 +122,26 @@ class Jax(Backend):
     def triangle(self, tensor: Any, lower: bool) -> Any:
         return jnp.tril(tensor) if lower else jnp.triu(tensor)
 
-    def window(self, tensor: Any, axis: int, start: int, width: int) -> Any:
-        return _window(tensor, np.int64(start), width, axis)
+    def read(self, tensor: Any, axis: int, start: int, width: int) -> Any:
+        wider = min(_rounded_up(width), tensor.shape[axis])
+        begin = min(start, tensor.shape[axis] - wider)
+        part = self.download(_window(tensor, np.int64(begin), wider, axis))
+        return part[along(axis, start - begin, start - begin + width)]
+
+    def exemplar(self, tile: Any, dtype: str, axis: int) -> Any:
+        return self.upload(np.take(tile, np.arange(_rounded_up(tile.shape[axis])), axis, mode="wrap"), dtype)
 
     def tile(self, block: Any, dtype: str, axis: int, length: int) -> Any:
-        # Blocks of like period are padded to one shape, so that they share a compilation.
-        period = block.shape[axis]
-        padded = np.take(block, np.arange(1 << period.bit_length()), axis, mode="wrap")
-        return _tile(self.upload(padded, dtype), np.int64(period), axis, length)
+        return _tile(self.exemplar(block, dtype, axis), np.int64(block.shape[axis]), axis, length)
 
-    def mismatches(self, got: Any, want: Any, axis: int, tolerance: float) -> Any:
-        some, counts = _mismatches(got, want, axis, float(tolerance))
-        return np.asarray(counts, np.int64) if some else None
+    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        axis, start, period, count = span
+        steps, length = tensor.shape[axis], count * period
+        width = min(max(tiles.CHUNK_ELEMENTS // (tensor.size // steps), length), steps)
+        begin = min(start, steps - width)
+        place = np.array([begin, start - begin, length, period], np.int64)
+        some, counts = _mismatches(tensor, exemplar, place, float(tolerance), axis, width)
+        return np.asarray(counts)[start - begin :][:length].reshape(count, period).sum(1) if some else 0
 
     def vjp(self, function: Function, operands: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
         # JAX applies the transpose of the derivative, where the others apply its adjoint.
@@ -130,7 +152,7 @@ class Jax(Backend):
         return tuple(jax.jvp(function, tuple(operands), tuple(tangents))[1])
 
     def release(self) -> bool:
-        return not self.on_gpu
+        return not self.on_gpu or bool((self.device.memory_stats() or {}).get("pool_bytes", np.inf) <= _POOL_BYTES)
 
     def free_memory(self) -> int | None:
         if not self.on_gpu:

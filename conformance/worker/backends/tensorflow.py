@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from conformance.worker.backends.base import Backend, Function, Unavailable, cpu_name
+from conformance.worker.tiles import Span, other_axes, split_shape
 
 #: Compilations are never freed, so a server retires after this many.
 _MOST_SIGNATURES = 300
@@ -136,12 +137,14 @@ class TensorFlow(Backend):
         with tf.device(self.place):
             return self.window(tf.tile(self.upload(block, dtype), repeats), axis, 0, length)
 
-    def mismatches(self, got: Any, want: Any, axis: int, tolerance: float) -> Any:
+    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        axis, start, period, count = span
         with tf.device(self.place):
-            close = tf.abs(got - want) <= tolerance if tolerance else got == want
+            got = tf.reshape(self.window(tensor, axis, start, count * period), split_shape(tensor.shape, span))
+            close = tf.abs(got - exemplar) <= tolerance if tolerance else got == exemplar
             if tf.reduce_all(close):
-                return None
-        return (~close.numpy()).sum(tuple(other for other in range(len(got.shape)) if other != axis))
+                return 0
+        return (~close.numpy()).sum(other_axes(len(got.shape), axis))
 
     def vjp(self, function: Function, operands: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
         with tf.GradientTape() as tape:

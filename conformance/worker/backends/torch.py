@@ -29,6 +29,7 @@ class Torch(Backend):
             self.found_devices(1)
 
     def _set_up_gpu(self) -> None:
+        self.host_bytes = 0
         if not (torch.version.cuda or torch.version.hip):
             raise Unavailable(f"torch {torch.__version__} is a CPU build, without CUDA or ROCm")
         with warnings.catch_warnings(record=True) as caught:

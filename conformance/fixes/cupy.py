@@ -1,0 +1,38 @@
+"""Workarounds for CuPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cupy
+import cupyx.linalg
+from cupyx.scipy import ndimage
+
+#: Below this, float32 holds a pixel's coordinate to a quarter of a pixel.
+_EXACT_COORDINATES = 1 << 21
+
+
+def cho_solve(c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True) -> Any:
+    """`cupyx.linalg.cho_solve`, which overwrites a batch of factors and fails on empty systems."""
+    c, lower = c_and_lower
+    if not b.size and b.shape[: c.ndim - 1] == c.shape[:-1]:
+        return cupy.empty(b.shape, cupy.result_type(c.dtype, b.dtype, "f"))
+    return cupyx.linalg.cho_solve((c.copy() if c.ndim > 2 else c, lower), b, overwrite_b, check_finite)
+
+
+def zoom(
+    input: Any,
+    zoom: Any,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+    *,
+    grid_mode: bool = False,
+) -> Any:
+    """`cupyx.scipy.ndimage.zoom`, which computes coordinates in the image's precision, and misses on a long axis."""
+    if input.dtype.char in "efF" and max(input.shape, default=0) > _EXACT_COORDINATES:
+        output = input.dtype if output is None else output
+        input = input.astype(cupy.promote_types(input.dtype, "d"))
+    return ndimage.zoom(input, zoom, output, order, mode, cval, prefilter, grid_mode=grid_mode)
