@@ -11,13 +11,15 @@ from ._tensors import ordinary, oversized_images, tensor_op, upsampling_axes
 def grids() -> Iterator[Grid]:
     # The two rules for pixel centres agree at whole scales.
     yield from ordinary(rule=[{}, {"scale": 3}, {"scale": 1.6}, {"scale": 1.6, "centres": "half"}])
+    founding = {"kind": "normal", "dtype": "float32"}
+    yield grid("standard", "too tall for the kernel's grid", shape=f"1x1x{2**15}x{2**8}", mode=BOTH_WAYS, **founding)
+    yield grid("standard", "once `invalid configuration argument`", shape=f"{2**25}x1x1x1", **founding)
     yield grid(
-        "standard",
-        "shapes that once gave `invalid configuration argument`, and a tall one that still exceeds the kernel's grid",
-        kind="normal",
-        shape=[f"{2**25}x1x1", f"{2**25}x1x1x1", f"{2**25}x1x1x1x1", f"1x1x{2**15}x{2**8}"],
+        "full",
+        "and in every rank, where one GPU thread walks the whole batch for many seconds",
+        shape=[f"{2**25}x1x1", f"{2**25}x1x1x1", f"{2**25}x1x1x1x1"],
         mode=BOTH_WAYS,
-        dtype="float32",
+        **founding,
     )
     yield from oversized_images(growth=4)
     yield grid(

@@ -41,10 +41,16 @@ def det(a: Any) -> Any:
     return _det_by_lu(a) if a.shape[-2:] == (3, 3) and jnp.issubdtype(a.dtype, jnp.inexact) else jnp.linalg.det(a)
 
 
+@jax.jit
 def _by_lu(a: Any) -> Any:
-    packed, pivots, _ = lu(a)
-    diagonal = jnp.diagonal(packed, axis1=-2, axis2=-1)
-    return jnp.where(pivots == jnp.arange(3), diagonal, -diagonal).prod(-1)
+    # Scaled by a power of two, since a GPU's batched kernel squares complex entries.
+    _, exponent = jnp.frexp(abs(a).max((-2, -1), keepdims=True))
+    scale = jnp.ldexp(jnp.ones_like(exponent, a.real.dtype), exponent - 1)
+    packed, pivots, _ = lu(a * (1 / scale))
+    diagonal = jnp.diagonal(packed, axis1=-2, axis2=-1) * scale[..., 0]
+    return jnp.where(
+        jnp.isnan(a).any((-2, -1)), jnp.nan, jnp.where(pivots == jnp.arange(3), diagonal, -diagonal).prod(-1)
+    )
 
 
 _det_by_lu = jax.custom_jvp(_by_lu)
@@ -53,19 +59,23 @@ _det_by_lu.defjvp(lambda a, da: (_det_by_lu(*a), jax.jvp(jnp.linalg.det, a, da)[
 
 
 def lu(x: Any) -> tuple[Any, Any, Any]:
-    """`jax.lax.linalg.lu`. A GPU's batched kernel goes wrong after a zero pivot, so that batch is redone singly."""
-    factors: tuple[Any, Any, Any] = tuple(jax.lax.linalg.lu(x))
-    if jax.default_backend() == "cpu" or math.prod(x.shape[:-2]) < 2 or not x.size:
-        return factors
-    checked: tuple[Any, Any, Any] = _redone_if_unsound(x, factors)
-    return checked
+    """`jax.lax.linalg.lu`. A GPU's batched kernel goes wrong after a zero pivot, so that batch is redone singly.
+
+    Its kernel for one matrix swallows NaN, which is put back.
+    """
+    native = jax.default_backend() == "cpu" or not x.size
+    packed, pivots, permutation = jax.lax.linalg.lu(x) if native else _repaired_lu(x)
+    return packed, pivots, permutation
 
 
-@partial(jax.jit)
-def _redone_if_unsound(x: Any, factors: tuple[Any, ...]) -> Any:
+@jax.jit
+def _repaired_lu(x: Any) -> tuple[Any, Any, Any]:
     def singly() -> Any:
         parts = jax.lax.map(jax.lax.linalg.lu, x.reshape(-1, *x.shape[-2:]))
         return tuple(part.reshape(like.shape) for part, like in zip(parts, factors))
 
-    sound = jnp.isfinite(factors[0]).all() & (jnp.diagonal(factors[0], axis1=-2, axis2=-1) != 0).all()
-    return jax.lax.cond(sound, lambda: factors, singly)
+    factors = tuple(jax.lax.linalg.lu(x))
+    if math.prod(x.shape[:-2]) > 1:
+        sound = jnp.isfinite(factors[0]).all() & (jnp.diagonal(factors[0], axis1=-2, axis2=-1) != 0).all()
+        factors = jax.lax.cond(sound, lambda: factors, singly)
+    return jnp.where(jnp.isnan(x), jnp.nan, factors[0]), factors[1], factors[2]

@@ -21,12 +21,13 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     needs full rank, and on ROCm before torch 2.10 a tall matrix; other systems go through the pseudoinverse.
     """
     m, n = A.shape[-2:]
-    finite = bool(A.isfinite().all())
-    if not A.numel() or (finite and A.device.type == "cpu" and driver != "gels"):
+    finite = _finite(A)
+    if not A.numel() or (A.device.type == "cpu" and driver != "gels" and finite.all()):
         safe = "gelsd" if A.device.type == "cpu" and driver in (None, "gelsy") else driver
         return torch.linalg.lstsq(A, B, rcond, driver=safe)
 
     # Not every GPU library scales its input, and squares of the entries must stay in range.
+    A = A.where(finite, 0)
     size = A.detach().abs().amax((-2, -1), keepdim=True)
     scale = torch.where(size > 0, size.log2().round().exp2(), 1)
     is_vector = B.ndim == 1 or (B.ndim == A.ndim - 1 and B.shape == A.shape[:-1])
@@ -40,27 +41,32 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
         inverse = torch.linalg.pinv(a, rtol=cutoff)
         x = inverse @ b
         x = x + inverse @ (b - a @ x)  # A product with the pseudoinverse leaves a residual κ times too large.
-    residuals = values.new_empty(0)
+    x, residuals = x.where(finite, math.nan), values.new_empty(0)
     if m > n and bool((rank == n).all()):
         residuals = ((b - a @ x) * scale).abs().square().sum(-2)
     return torch.return_types.linalg_lstsq((x[..., 0] if is_vector else x, residuals, rank, values * scale[..., 0]))
 
 
 def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False, out: Any = None) -> Any:
-    """`torch.linalg.lu_factor_ex`. A GPU's batched kernel goes wrong after a zero pivot, so those are redone alone."""
+    """`torch.linalg.lu_factor_ex`. A GPU's batched kernel goes wrong after a zero pivot, so those are redone alone.
+
+    Its kernel for one matrix swallows NaN, which is put back.
+    """
     packed, pivots, info = torch.linalg.lu_factor_ex(A, pivot=pivot, check_errors=check_errors)
     if A.device.type != "cpu" and pivot and math.prod(A.shape[:-2]) > 1:
-        doubtful = (info > 0) | ~packed.isfinite().flatten(-2).all(-1)
+        doubtful = (info > 0) | ~_finite(packed)[..., 0, 0]
         if doubtful.any():
             redone = zip(*(torch.linalg.lu_factor_ex(one) for one in A[doubtful]))
             whole = zip((packed, pivots, info), redone)
             packed, pivots, info = (part.index_put((doubtful,), torch.stack(new)) for part, new in whole)
+    if A.device.type != "cpu" and A.isnan().any():
+        packed = packed.masked_fill(A.isnan(), math.nan)
     return torch.return_types.linalg_lu_factor_ex(_into(out, (packed, pivots, info)))
 
 
 def lu(A: Tensor, *, pivot: bool = True, out: Any = None) -> Any:
-    """`torch.linalg.lu` for batches with singular members."""
-    if A.device.type == "cpu" or not pivot or math.prod(A.shape[:-2]) < 2:
+    """`torch.linalg.lu` with the repairs of `lu_factor_ex`."""
+    if A.device.type == "cpu" or not pivot or not A.numel():
         return torch.linalg.lu(A, pivot=pivot, out=out)
     return torch.return_types.linalg_lu(_into(out, torch.lu_unpack(*lu_factor_ex(A)[:2])))
 
@@ -153,10 +159,20 @@ def _planar(input: Tensor, padding: Any) -> Tensor:
 
 
 def matrix_exp(A: Tensor) -> Tensor:
-    """`torch.linalg.matrix_exp`. One matrix of small norm gets an inaccurate polynomial, which a batch never does."""
+    """`torch.linalg.matrix_exp`. On a GPU it squares for ever if a matrix holds Inf, so that one gives NaN.
+
+    One matrix of small norm gets an inaccurate polynomial, which a batch never does.
+    """
+    if A.ndim >= 2 and A.device.type != "cpu" and not (bounded := _finite(A.detach().abs().sum(-2, True))).all():
+        return matrix_exp(A.where(bounded, 0)).where(bounded, math.nan)
     if A.ndim < 2 or math.prod(A.shape[:-2]) != 1 or A.dtype not in (torch.float64, torch.complex128):
         return torch.linalg.matrix_exp(A)
     return torch.linalg.matrix_exp(torch.stack([A, A]))[0]
+
+
+def _finite(A: Tensor) -> Tensor:
+    """Whether each matrix is, in a shape that broadcasts against it."""
+    return A.isfinite().all(-1, True).all(-2, True)
 
 
 def _in_batches(function: Callable[[Tensor], Sequence[Tensor]], A: Tensor) -> Sequence[Tensor]:
