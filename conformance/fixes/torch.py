@@ -48,19 +48,19 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
 
 
 def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False, out: Any = None) -> Any:
-    """`torch.linalg.lu_factor_ex`. A GPU's batched kernel goes wrong after a zero pivot, so those are redone alone.
+    """`torch.linalg.lu_factor_ex`. GPU kernels go wrong after a zero pivot, and can swallow NaN.
 
-    Its kernel for one matrix swallows NaN, which is put back.
+    Matrices with either are factored again on the CPU.
     """
     packed, pivots, info = torch.linalg.lu_factor_ex(A, pivot=pivot, check_errors=check_errors)
-    if A.device.type != "cpu" and pivot and math.prod(A.shape[:-2]) > 1:
-        doubtful = (info > 0) | ~_finite(packed)[..., 0, 0]
+    if A.device.type != "cpu" and pivot:
+        doubtful = ((info > 0) | ~(_finite(A) & _finite(packed))[..., 0, 0])[None]
         if doubtful.any():
-            redone = zip(*(torch.linalg.lu_factor_ex(one) for one in A[doubtful]))
-            whole = zip((packed, pivots, info), redone)
-            packed, pivots, info = (part.index_put((doubtful,), torch.stack(new)) for part, new in whole)
-    if A.device.type != "cpu" and A.isnan().any():
-        packed = packed.masked_fill(A.isnan(), math.nan)
+            redone = zip(*(torch.linalg.lu_factor_ex(one) for one in A[None][doubtful].cpu()))
+            packed, pivots, info = (
+                part[None].index_put((doubtful,), torch.stack(new).to(A.device))[0]
+                for part, new in zip((packed, pivots, info), redone)
+            )
     return torch.return_types.linalg_lu_factor_ex(_into(out, (packed, pivots, info)))
 
 
@@ -85,7 +85,7 @@ def eigvalsh(A: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Tensor
 def solve_triangular(
     A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False, out: Tensor | None = None
 ) -> Tensor:
-    """`torch.linalg.solve_triangular` for any number of right-hand sides. cuBLAS stops, silently, at 8 x 65,535."""
+    """`torch.linalg.solve_triangular` for any number of right-hand sides. Past 8 x 65,535, a batch is wrong."""
     options = {"upper": upper, "left": left, "unitriangular": unitriangular}
     axis = -1 if left else -2
     if B.device.type == "cpu" or B.shape[axis] <= 8 * _GRID:
