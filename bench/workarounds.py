@@ -8,11 +8,12 @@ from __future__ import annotations
 import sys
 
 from conformance.case.suite import Catalog
+from conformance.results.schema import Attempt
 from conformance.run.execute import launch
 from conformance.run.fleet import Fleet
 from conformance.run.lease import Lease
 from conformance.run.targets import require, start_targets
-from conformance.run.trial import prepare
+from conformance.run.trial import Trial, prepare
 
 CASES = [
     "lstsq/even/9x70x40/float32",
@@ -21,15 +22,23 @@ CASES = [
     "lu/zero-middle-column/9x16x16/float64",
     "eigh/even/65535x3x3/float32",
     "eigh/even/65537x3x3/float32",
-    "solve_triangular/even/2x2x2/float32/rhs:524281",
     "upsample_nearest/normal/1x1x32768x256/float32",
-    "upsample_nearest/normal/33554432x1x1/float32",
+    "upsample_nearest/normal/33554432x1x1x1/float32",
     "solve/even/9x16x16/float32",
     "expm/normal/33x33/float64/norm:10",
     "avg_pool/normal/3x17x15x13/float32/derivative:reverse/layout:channels-last/padding:counted",
     "cholesky_solve/even/9x16x16/float32",
     "det/even/1000x3x3/float64",
+    "solve_triangular/even/2x2x2/float32/rhs:524281",
 ]
+
+
+def fastest(trials: list[Trial], lease: Lease) -> Attempt:
+    """Of five calls, or of two where they take seconds."""
+    found: list[Attempt] = []
+    while len(found) < (2 if found and found[-1].time > 1 else 5):
+        found.append(launch(trials, lease).finish())
+    return min(found, key=lambda attempt: attempt.time)
 
 
 def main(*names: str) -> None:
@@ -41,9 +50,10 @@ def main(*names: str) -> None:
                 trials, cells = prepare(case, catalog.reference(case.op)), []
                 for target in (native, fixed):
                     with Lease(fleet, target.name, 0) as lease:
-                        best = min((launch(trials, lease).finish() for _ in range(5)), key=lambda found: found.time)
-                    cells.append(f"{1000 * best.time:.3g} ms ({best.outcome})")
-                print(f"| `{name}` | `{case.id}` | {' | '.join(cells)} |")
+                        cells.append(fastest(trials, lease))
+                if all(best.outcome != "unsupported" for best in cells):
+                    times = " | ".join(f"{1000 * best.time:g} ms ({best.outcome})" for best in cells)
+                    print(f"| `{name}` | `{case.id}` | {times} |", flush=True)
 
 
 if __name__ == "__main__":
