@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from conformance.worker.failures import classify
 from conformance.worker.protocol import MARKER, Channel, ChannelError
 
 seeded = settings(derandomize=True, database=None, deadline=None)
@@ -47,3 +48,10 @@ def test_object_arrays_are_refused():
     text = b'[{}, [["O", [1]]]]'
     with pytest.raises(ChannelError, match="only numeric"):
         through_a_pipe(lambda channel: channel.write(MARKER + np.uint32(len(text)).tobytes() + text + bytes(8)))
+
+
+def test_messages_keep_their_cause_and_lose_frames_and_folders():
+    text = (
+        'graph f[_XlaMustCompile=true,x=1]: no kernel\n  File "<string>", line 1\nat /home/me/site-packages/tf/ops.py:3'
+    )
+    assert classify(RuntimeError(text), 0)["message"] == "RuntimeError: graph f: no kernel\nat tf/ops.py:3"

@@ -16,12 +16,14 @@ REFUSAL = re.compile(
     r"|decomposition was not successful|got info = [1-9]|LinAlgError: Error reported by",
     re.I,
 )
+#: Stack frames and compiler options, which push the cause out of sight, and folders, which results should not publish.
+_NOISE = re.compile(r'\n\s*File "[^\n]*|\[_XlaMustCompile[^\]]*\]|(?<![\w/])/\S{1,300}-packages/')
 #: An allocation this many times what the whole case needs is the framework's fault, not the machine's.
 _ABSURD = 64
 
 
 def classify(error: Exception, needed: int) -> Header:
-    message = f"{type(error).__name__}: {error}".strip()
+    message = _NOISE.sub("", f"{type(error).__name__}: {error}").strip()
     if len(message) > 1200:
         message = f"{message[:600]} [...] {message[-600:]}"
     if _OUT_OF_MEMORY.search(message) and _requested_bytes(message) <= max(_ABSURD * needed, 1 << 30):
