@@ -89,10 +89,20 @@ def test_tensorflow_placement_is_strict_and_a_fallback_is_seen(tmp_path):
     assert lines_of(done.path)[0]["targets"]["tensorflow:gpu"]["settings"]["soft_placement"] is False
 
 
-def test_the_workaround_takes_the_gradient_of_expm_to_the_cpu(tmp_path):
-    cases = [GRADIENT, "expm/even/5x5/float32", "solve/even/5x5/float64/derivative:reverse"]
-    done = logical_gpu(tmp_path, {5: NO_KERNEL}, cases, "tf:rocm+fixes", DOUBLE_VERSION="2.5.0")
-    assert [done.results[case]["outcome"] for case in cases] == ["pass"] * 3
+ROCM_WORKAROUNDS = {
+    gap.workaround: gap for gap in load_registry(CATALOG).gaps if gap.platform == ["rocm"] and gap.workaround
+}
+
+
+@pytest.mark.parametrize("gap", ROCM_WORKAROUNDS.values(), ids=ROCM_WORKAROUNDS)
+def test_a_workaround_for_rocm_passes_every_case_of_its_ops(tmp_path, gap):
+    script = DOUBLES / {"torch": "rocm_on_cpu_torch.py", "tensorflow": "logical_gpu_tf.py"}[gap.framework]
+    old_build = {"DOUBLE_VERSION": "2.5.0", "DOUBLE_SYMPTOM": json.dumps({"any": NO_KERNEL})}
+    python = wrapper(tmp_path, f'set -- "{script}" "$@"', CUDA_VISIBLE_DEVICES="", **old_build)
+    native = run(tmp_path, "--target", f"{gap.framework}:rocm", "--python", python, *ids(gap.witness))
+    assert native.results[gap.witness]["gap"] == gap.id
+    fixed = run(tmp_path, "--target", f"{gap.framework}:rocm+fixes", "--python", python, "--where", gap.where[0])
+    assert {result["outcome"] for result in fixed.results.values()} - {"unsupported"} == {"pass"}, fixed.text
 
 
 def test_all_stands_for_every_card(tmp_path):

@@ -1,6 +1,10 @@
 """The docs say what the product does. `python -m tests.test_docs` rewrites the table of checks."""
 
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 from conformance import Check
 from conformance.checks import derivatives, expectation
@@ -51,6 +55,13 @@ def test_the_worked_example_runs(tmp_path):
         (tmp_path / name).write_text(source)
     done = run(tmp_path, "--suite", tmp_path / "mine", "--where", "op=trace", "--target", "torch:cpu")
     assert [result["outcome"] for result in done.results.values()] == ["pass"] * 9
+
+
+def test_the_readme_leads_from_a_red_gate_to_a_green_one(tmp_path):
+    block = re.search(r"## From a red gate.*?```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+    activated = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    statuses = [subprocess.run(line, shell=True, cwd=tmp_path, env=activated).returncode for line in block.splitlines()]
+    assert statuses == [1, 0, 1, 0, 0]
 
 
 def test_the_example_gap_loads(tmp_path):

@@ -37,6 +37,15 @@ def test_a_workaround_passes_its_gaps_whole_scope_in_the_recorded_runs():
             assert set(scope) == {"pass"}, gap.id
 
 
+def test_no_workaround_breaks_a_case_in_the_recorded_runs():
+    columns = {column.target: column for column in judge_files(RECORDED, None, None, False).columns}
+    fixed = [target for target in columns if target.endswith("+fixes")]
+    for target in fixed:
+        passing = {result.id for result in columns[target.removesuffix("+fixes")].results if result.outcome == "pass"}
+        assert [r.id for r in columns[target].results if r.id in passing and r.outcome != "pass"] == [], target
+    assert len(fixed) == 6
+
+
 def test_list_and_show():
     listed = conformance(
         "gaps", "list", "--platform", "ROCm", "--op", "lstsq", "--framework", "pytorch", "--fixed"

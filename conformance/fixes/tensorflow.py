@@ -58,15 +58,13 @@ def _where_solve_runs(function: Callable[..., Any], *operands: Any) -> Any:
 
     # A gradient runs in the device scope of whoever asks for it, so it has to be sent to the CPU as well.
     def on_cpu(*inputs: Any) -> tuple[Any, Callable[[Any], Any]]:
-        with tf.device("/CPU:0"):
+        with tf.device("/CPU:0"), tf.GradientTape(persistent=True) as tape:
+            tape.watch(inputs)
             result = function(*inputs)
 
         def gradient(upstream: Any) -> Any:
             with tf.device("/CPU:0"):
-                with tf.GradientTape() as tape:
-                    tape.watch(inputs)
-                    again = function(*inputs)
-                gradients = tape.gradient(again, inputs, upstream)
+                gradients = tape.gradient(result, inputs, upstream)
             return [_here(part) for part in gradients]
 
         return _here(result), gradient

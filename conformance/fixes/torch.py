@@ -22,6 +22,10 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     """
     m, n = A.shape[-2:]
     finite = _finite(A)
+    is_vector = B.ndim == 1 or (B.ndim == A.ndim - 1 and B.shape == A.shape[:-1])
+    if not A.numel() and torch.version.hip:
+        zeros, nothing = (A.mH @ B[..., None])[..., 0] if is_vector else A.mH @ B, A.real.new_empty(0)
+        return torch.return_types.linalg_lstsq((zeros, nothing, nothing.long(), nothing))
     if not A.numel() or (A.device.type == "cpu" and driver != "gels" and finite.all()):
         safe = "gelsd" if A.device.type == "cpu" and driver in (None, "gelsy") else driver
         return torch.linalg.lstsq(A, B, rcond, driver=safe)
@@ -30,7 +34,6 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     A = A.where(finite, 0)
     size = A.detach().abs().amax((-2, -1), keepdim=True)
     scale = torch.where(size > 0, size.log2().round().exp2(), 1)
-    is_vector = B.ndim == 1 or (B.ndim == A.ndim - 1 and B.shape == A.shape[:-1])
     a, b = A / scale, (B[..., None] if is_vector else B) / scale
     cutoff = torch.finfo(A.dtype).eps * max(m, n) if rcond is None else rcond
     values = torch.linalg.svdvals(a.detach())

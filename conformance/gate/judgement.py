@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from conformance.case.target import FRAMEWORKS
 from conformance.registry.rules import Registry
 from conformance.results.reader import Run
 from conformance.results.schema import RED, Environment, Result, Selection
@@ -98,7 +99,14 @@ def _columns(runs: Sequence[Run]) -> list[Column]:
                 columns.append(entry)
             entry[0].results.extend(results)
             entry[1].update(ids)
-    return [column for column, _ in columns]
+    return sorted((column for column, _ in columns), key=_place)
+
+
+def _place(column: Column) -> tuple[bool, bool, int, bool]:
+    """GPUs before CPUs, a framework before its variants, and workarounds last."""
+    stack = column.environment
+    framework = (*FRAMEWORKS, stack.framework).index(stack.framework)
+    return "fixes" in stack.variants, stack.platform == "cpu", framework, bool(stack.variants)
 
 
 def _shard_problems(runs: Sequence[Run]) -> Iterator[str]:

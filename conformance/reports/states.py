@@ -27,7 +27,7 @@ STATES = {
         State("xpass", "◆", "gap not seen"),
         State("pass", "✓", "pass"),
         State("skipped", "⊘", "skipped"),
-        State("unsupported", "–", "unsupported"),
+        State("unsupported", "n/a", "unsupported"),
     )
 }
 NOT_MEASURED = State("none", "·", "not measured")

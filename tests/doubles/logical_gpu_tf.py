@@ -1,7 +1,7 @@
 """Stands in for `python -c`, with a real TensorFlow that takes its second logical CPU for a GPU.
 
 DOUBLE_VERSION makes it a ROCm build of that version, with no GPU kernels. DOUBLE_SYMPTOM is what its solve
-does there for each order n.
+does there for each order n, or for "any".
 """
 
 import json
@@ -23,7 +23,8 @@ if "DOUBLE_VERSION" in os.environ:
 
 
 def solve(a, b, *rest, **options):
-    symptom = json.loads(os.environ.get("DOUBLE_SYMPTOM", "{}")).get(str(a.shape[-1]))
+    symptoms = json.loads(os.environ.get("DOUBLE_SYMPTOM", "{}"))
+    symptom = symptoms.get(str(a.shape[-1]), symptoms.get("any"))
     if symptom in ("/CPU:0", "/GPU:0"):
         with tf.device(symptom):
             return _solve(a, b, *rest, **options)

@@ -17,7 +17,7 @@ function casePanel(item, columns) {
   return [el("h3", {}, el("code", {}, item.id)), ...columns.filter((column) => item.cells[column]).map((column) => {
     const [cell, { label, commands }] = [item.cells[column], data.columns[column]];
     const rows = checksOf(item, column).map((check) => el("tr", {}, [
-      check.name, check.state, check.state === "n/a" ? "" : check.value ?? "not finite", check.limit,
+      check.name, check.state, check.state === "n/a" ? "" : check.value >= 1e5 ? check.value.toExponential() : check.value ?? "not finite", check.limit,
       check.index.length ? `[${check.index.join(", ")}]` : "", check.failing || "",
     ].map((text) => el("td", {}, String(text)))));
     return el("div", {},

@@ -1,0 +1,38 @@
+"""Stands in for `python -c`, with a real torch whose CPU claims to be an AMD card, and fails as old ROCm builds do."""
+
+import sys
+from types import SimpleNamespace
+
+import torch
+from torch.nn import functional
+
+torch.__version__, torch.version.hip = "2.9.1+rocm7.14", "7.14.0"
+_card = SimpleNamespace(name="AMD Instinct MI300X", gcnArchName="gfx942", total_memory=2**37)
+vars(torch.cuda).update(
+    is_available=lambda: True,
+    device_count=lambda: 1,
+    set_device=lambda index: None,
+    get_device_properties=lambda index: _card,
+    synchronize=lambda: None,
+    empty_cache=lambda: None,
+    mem_get_info=lambda: (2**33, 2**37),
+    has_magma=False,
+)
+_to, _arange, _interpolate = torch.Tensor.to, torch.arange, functional.interpolate
+torch.Tensor.device = property(lambda self: torch.device("cuda:0"))
+torch.Tensor.to = lambda self, device, *rest, **options: _to(self, "cpu", *rest, **options)
+torch.arange = lambda *arguments, device=None, **options: _arange(*arguments, **options)
+
+
+def lstsq(a, *rest, **options):
+    raise RuntimeError("only overdetermined systems" if a.shape[-2] < a.shape[-1] else "MAGMA library not found")
+
+
+def interpolate(x, size, *rest, **options):
+    if x.ndim == 4 and size[0] > 65535:
+        raise RuntimeError("input tensor has spatial dimension larger than the kernel capacity")
+    return _interpolate(x, size, *rest, **options)
+
+
+torch.linalg.lstsq, functional.interpolate = lstsq, interpolate
+exec(sys.argv[2])
