@@ -3,6 +3,7 @@
 import gzip
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +49,13 @@ def wrapper(folder, before="", python=sys.executable, **environment):
     script.write_text(f'#!/bin/sh\n{exports}{before}\nexec {shlex.quote(str(python))} "$@"\n')
     script.chmod(0o755)
     return script
+
+
+def make_environment(folder, version):
+    """Whether a virtual environment of this Python version, from the PATH or pyenv, could be made."""
+    candidates = [shutil.which(f"python{version}"), *Path.home().glob(f".pyenv/versions/{version}.*/bin/python")]
+    made = (subprocess.run([base, "-m", "venv", folder], capture_output=True) for base in filter(None, candidates))
+    return any(done.returncode == 0 for done in made)
 
 
 def stored_run(path, cases, target="torch:gpu", complete=True, shard=(1, 1), **stack):

@@ -3,24 +3,23 @@
 Each old release gets a virtual environment under build/; the release after is the one installed beside the suite.
 """
 
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.helpers import ROOT, ids, run
+from tests.helpers import ROOT, ids, make_environment, run
 
 #: Requirements, the Python that they need, and each target's witnesses.
 OLD = {
     "jax-0.4.13": (
         ["jax==0.4.13", "jaxlib==0.4.13", "numpy<2", "scipy<1.12"],
-        "python3.9",
+        "3.9",
         {"jax:cpu": "lstsq/zero/2x1/float32/cutoff:default"},
     ),
     "tensorflow-2.21": (
         ["tensorflow==2.21.*"],
-        sys.executable,
+        "{}.{}".format(*sys.version_info),
         {
             "tf:cpu": "det/integer-rank-one/2x2/float64/derivative:reverse",
             "tf:cpu+xla": "eigvalsh/huge/2x2/float32",
@@ -31,12 +30,10 @@ OLD = {
 
 def main():
     wrong = 0
-    for name, (requirements, base, witnesses) in OLD.items():
+    for name, (requirements, version, witnesses) in OLD.items():
         python = ROOT / "build" / name / "bin" / "python"
-        if not python.exists():
-            subprocess.run(
-                [shutil.which(base) or sys.exit(f"{name} needs {base}"), "-m", "venv", python.parents[1]], check=True
-            )
+        if not python.exists() and not make_environment(python.parents[1], version):
+            sys.exit(f"{name} needs python{version}")
         subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         for target, case in witnesses.items():
             with tempfile.TemporaryDirectory() as folder:

@@ -173,3 +173,9 @@ def test_pytest_options(tmp_path):
     assert pytest_cases(*common, "-k", "echo/fine/4/float32").returncode == 0
     assert pytest_cases(*common, "-k", "nothing").returncode == 3
     assert pytest_cases("--target", "scpy:cpu").returncode == 2
+
+
+def test_text_outside_ascii_survives_an_ascii_locale(tmp_path):
+    (tmp_path / "g.toml").write_text(gap_text(title="Größe"), "utf-8")
+    plain = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "Größe" in conformance("gaps", "show", "g", "--registry", tmp_path / "g.toml", env=plain).stdout

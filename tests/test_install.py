@@ -1,14 +1,12 @@
 """The wheel, in an environment with the oldest versions that are allowed, and a worker on Python 3.9."""
 
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, ids, lines_of, run
+from tests.helpers import ROOT, ids, lines_of, make_environment, run
 
 OLDEST = [
     f"{name}=={version}.*"
@@ -18,11 +16,7 @@ OLDEST = [
 
 def environment(folder, version):
     """A virtual environment with the oldest NumPy and SciPy."""
-    candidates = [shutil.which(f"python{version}"), *Path.home().glob(f".pyenv/versions/{version}.*/bin/python")]
-    if not any(
-        base and subprocess.run([base, "-m", "venv", folder], capture_output=True).returncode == 0
-        for base in candidates
-    ):
+    if not make_environment(folder, version):
         pytest.skip(f"needs Python {version}")
     subprocess.run([folder / "bin" / "pip", "install", "--quiet", "--no-compile", *OLDEST], check=True)
     return folder / "bin"
