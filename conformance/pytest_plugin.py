@@ -28,7 +28,8 @@ from conformance.results.schema import RED, Result
 from conformance.results.writer import ResultsWriter
 from conformance.run.execute import Abandoned, Executor
 from conformance.run.fleet import Fleet
-from conformance.run.plan import RunOptions, make_header
+from conformance.run.options import RunOptions
+from conformance.run.plan import make_header
 from conformance.run.runner import held_back
 from conformance.run.targets import discover, require, start_targets
 from conformance.sizes import parse_size

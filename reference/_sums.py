@@ -1,4 +1,4 @@
-"""The error of a sum of n terms. The factor 1 + √n / 4 leaves room for adding them one by one."""
+"""The error of a sum of n terms. The growth leaves room for adding them one by one, and stops before 11 bits pass."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,11 @@ import numpy as np
 from conformance import Answer, Check, Named, Scores
 from conformance.checks import numerics as nm
 
-ELEMENTS = Check("elements", "|y − y*| / ((1 + √n / 4) ‖x‖ u), where x is the whole axis", 30)
+ELEMENTS = Check("elements", "|y − y*| / ((1 + min(√n / 4, 64)) ‖x‖ u), where x is the whole axis", 30)
 
 
 def growth(p: Named) -> float:
-    return 1 + nm.root(p.x.shape[1]) / 4
+    return 1 + min(nm.root(p.x.shape[1]) / 4, 64)
 
 
 def sum_checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:

@@ -9,7 +9,9 @@ from conformance import Answer, Array, Check, Named, Scores
 
 from ._sums import growth
 
-ELEMENTS = Check("elements", "|y − y*| / ((1 + √n / 4 + max x − x) y* u), with y* at least the smallest normal", 30)
+ELEMENTS = Check(
+    "elements", "|y − y*| / ((1 + min(√n / 4, 64) + max x − x) y* u), with y* at least the smallest normal", 30
+)
 
 
 def reference(p: Named) -> Answer:

@@ -39,6 +39,10 @@ def test_zeros_and_eleven_bits_are_rejected(op):
     assert cases
 
 
+def test_eleven_bits_are_rejected_in_a_sum_of_a_million():
+    assert two_sided.rejections(CATALOG.case("sum/normal/1x1048592x2/float32"))[1] > 1
+
+
 @pytest.mark.parametrize("op", CATALOG.ops)
 def test_healthy_lapack_passes_with_room(op):
     cases = [case for case in cases_of(op) if case.facts["elements"] < 5000 and case.facts.get("family") != "scaled"]

@@ -44,22 +44,29 @@ def run(
     """
     from conformance.case.selection import parse_shard, parse_tier
     from conformance.case.suite import Catalog
-    from conformance.cli.progress import ProgressDisplay
-    from conformance.gate.judgement import judge_runs
-    from conformance.registry.load import load_registry
-    from conformance.run import runner
-    from conformance.run.plan import RunOptions
+    from conformance.run.fleet import Fleet
+    from conformance.run.machine import default_jobs
+    from conformance.run.options import RunOptions
+    from conformance.run.targets import start_targets
     from conformance.sizes import parse_size
 
     memory = None if max_memory is None else parse_size(max_memory)
     wanted = RunOptions(
-        targets or (), parse_tier(tier), where or (), suites or (), python, parse_shard(shard), timeout, memory, jobs
+        targets or (), parse_tier(tier), where or (), suites or (), python, parse_shard(shard), timeout, memory
     )
     catalog = Catalog(wanted.suites)
-    registry = load_registry(catalog, registries or (), not no_builtin)
     check_outputs([out, html, junit, markdown], registries or ())
-    with ProgressDisplay() as display:
-        finished = runner.run(wanted, catalog, registry, out, resume, display)
+    with Fleet(catalog, python, jobs or default_jobs()) as fleet:
+        started = start_targets(wanted.targets, catalog, fleet)
+        # These load while the workers import their frameworks.
+        from conformance.cli.progress import ProgressDisplay
+        from conformance.gate.judgement import judge_runs
+        from conformance.registry.load import load_registry
+        from conformance.run import runner
+
+        registry = load_registry(catalog, registries or (), not no_builtin)
+        with ProgressDisplay() as display:
+            finished = runner.run(wanted, fleet, started, registry, out, resume, display)
     _conclude(judge_runs([finished], registry, strict, max_skipped, whole=False), html, junit, markdown, out)
 
 

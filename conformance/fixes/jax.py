@@ -41,7 +41,7 @@ def det(a: Any) -> Any:
     return _det_by_lu(a) if a.shape[-2:] == (3, 3) and jnp.issubdtype(a.dtype, jnp.inexact) else jnp.linalg.det(a)
 
 
-@jax.jit
+@partial(jax.jit)
 def _by_lu(a: Any) -> Any:
     # Scaled by a power of two, since a GPU's batched kernel squares complex entries.
     _, exponent = jnp.frexp(abs(a).max((-2, -1), keepdims=True))
@@ -68,7 +68,7 @@ def lu(x: Any) -> tuple[Any, Any, Any]:
     return packed, pivots, permutation
 
 
-@jax.jit
+@partial(jax.jit)
 def _repaired_lu(x: Any) -> tuple[Any, Any, Any]:
     def singly() -> Any:
         parts = jax.lax.map(jax.lax.linalg.lu, x.reshape(-1, *x.shape[-2:]))

@@ -88,16 +88,15 @@ def _columns(runs: Sequence[Run]) -> list[Column]:
     """Results for a target share a column if the stack is the same and no case is repeated."""
     columns: list[tuple[Column, set[str]]] = []
     for run in runs:
-        for target, environment in run.header.targets.items():
-            results = [result for result in run.results if result.target == target]
-            ids = {result.id for result in results}
+        for target, results in run.by_target().items():
+            environment, ids = run.header.targets[target], results.keys()
             namesakes = [entry for entry in columns if entry[0].target == target]
             fits = (e for e in namesakes if _stack(e[0].environment) == _stack(environment) and e[1].isdisjoint(ids))
             if (entry := next(fits, None)) is None:
                 label = f"{target} ({len(namesakes) + 1}: {run.path.name})" if namesakes else target
                 entry = Column(label, target, environment, run.header.selection, run.header.started), set()
                 columns.append(entry)
-            entry[0].results.extend(results)
+            entry[0].results.extend(results.values())
             entry[1].update(ids)
     return sorted((column for column, _ in columns), key=_place)
 

@@ -73,6 +73,9 @@ class Gap(Entry, kw_only=True):
         pairs = [(parse_version(environment.versions.get(n, "")), parse_version(v)) for n, v in self.fixed_in.items()]
         return bool(pairs) and all(have and need and have >= need for have, need in pairs)
 
+    def may_cover(self, op: str) -> bool:
+        return all(condition.accepts(op) for condition in self.conditions if condition.key == "op")
+
     def covers(self, case_id: str, op: str, facts: Mapping[str, Value]) -> bool:
         return all_hold(self.conditions, case_id, op, facts)
 

@@ -22,7 +22,7 @@ def lint(gaps: Sequence[Gap], catalog: Catalog, columns: Sequence[Column]) -> It
     cases_of = cache(lambda op: list(catalog.cases(catalog.ops[op], "full")))
     ids = Counter(gap.id for gap in gaps)
     for gap in gaps:
-        ops = [op for op in catalog.ops if all(c.accepts(op) for c in gap.conditions if c.key == "op")]
+        ops = [op for op in catalog.ops if gap.may_cover(op)]
         scope = [case for op in ops for case in cases_of(op) if gap.covers(case.id, op, case.facts)]
         found = [*_entry_faults(gap, ids[gap.id], scope, catalog), *_width_faults(gap, columns)]
         yield from (f"{gap.source}, gap {gap.id!r}: {fault}" for fault in found)

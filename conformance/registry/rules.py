@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from conformance.case.model import Value
 from conformance.registry.gap import Gap
@@ -24,12 +25,12 @@ class Rules:
     def __init__(self, gaps: Sequence[Gap], environment: Environment) -> None:
         self.fixed = [gap for gap in gaps if gap.is_fixed(environment)]
         self.open = [gap for gap in gaps if not gap.is_fixed(environment)]
-        self._skips = [gap for gap in self.open if gap.action == "skip"]
         self._witnesses = {gap.witness: gap for gap in self.open if not gap.intermittent}
+        self._open_for = cache(lambda op: [gap for gap in self.open if gap.may_cover(op)])
 
     def forbidding(self, case_id: str, op: str, facts: Mapping[str, Value]) -> Gap | None:
         """The gap, if any, that says not to run this case."""
-        return next((gap for gap in self._skips if gap.covers(case_id, op, facts)), None)
+        return next((g for g in self._open_for(op) if g.action == "skip" and g.covers(case_id, op, facts)), None)
 
     def apply(self, result: Result) -> None:
         """Set the result's verdict, and the gap behind it."""
@@ -42,15 +43,16 @@ class Rules:
             return ("xpass" if gap else "pass"), gap
         if result.outcome not in FAILURES:
             return "skip", self.forbidding(result.id, result.op, result.params)
+        candidates = self._open_for(result.op)
         if result.retry and result.retry.outcome == "pass":
-            gap = _match([gap for gap in self.open if gap.intermittent], result, result)
+            gap = _match([gap for gap in candidates if gap.intermittent], result, result)
             return ("xfail" if gap else "flaky"), gap
         # A second attempt that fails in another way needs its own excuse.
         for failure in (result, result.retry):
-            if failure and failure.outcome in FAILURES and not _match(self.open, result, failure):
+            if failure and failure.outcome in FAILURES and not _match(candidates, result, failure):
                 gap = _match(self.fixed, result, failure)
                 return ("regression" if gap else "fail"), gap
-        return "xfail", _match(self.open, result, result)
+        return "xfail", _match(candidates, result, result)
 
 
 def _match(gaps: Sequence[Gap], result: Result, failure: Attempt) -> Gap | None:

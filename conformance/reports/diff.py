@@ -48,11 +48,10 @@ def compare(old: Run, new: Run) -> list[Comparison]:
     """Targets pair up by name; two runs of one target each are compared whatever those are called."""
     before, after = old.header.targets, new.header.targets
     pairs = [(*before, *after)] if len(before) == len(after) == 1 else [(name, name) for name in {**before, **after}]
-    comparisons = []
+    comparisons, olds, news = [], old.by_target(), new.by_target()
     for was, now in pairs:
         comparison = Comparison(was if was == now else f"{was} -> {now}", _differences(before.get(was), after.get(now)))
-        earlier = {result.id: result for result in old.results if result.target == was}
-        later = {result.id: result for result in new.results if result.target == now}
+        earlier, later = olds.get(was, {}), news.get(now, {})
         for case_id, result in {**earlier, **later}.items():
             a, b = earlier.get(case_id), later.get(case_id)
             comparison.common += _judged(a) and _judged(b)
@@ -87,8 +86,9 @@ def _change(old: Result | None, new: Result | None) -> tuple[str, str] | None:
 
 def _vaguer(old: Result, new: Result) -> tuple[str, str] | None:
     for was, now in zip(old.checks, new.checks, strict=False):
-        comparable = was.name == now.name and was.state == "pass"
-        if comparable and now.value and now.value >= max(_NOTABLE * now.limit, _GROWTH * (was.value or 0)):
+        if not now.value or now.value < _NOTABLE * now.limit:
+            continue
+        if was.name == now.name and was.state == "pass" and now.value >= _GROWTH * (was.value or 0):
             return VAGUER, f"{now.name} went from {was.value:g} to {now.value:g} (limit {now.limit:g})"
     return None
 

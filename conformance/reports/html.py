@@ -10,6 +10,7 @@ import gzip
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -28,6 +29,7 @@ from conformance.sizes import show_size
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_CAUSES = 60
+_FORM_OF_CHECK = attrgetter("name", "state", "limit")
 
 
 def html_page(judgement: Judgement) -> str:
@@ -90,9 +92,9 @@ def _packed(columns: Sequence[Sequence[Result]]) -> str:
     for results in columns:
         by_id: dict[str, list[Any]] = {}
         for r in results:
-            checks = tuple((check.name, check.state, check.limit) for check in r.checks)
+            checks = tuple(map(_FORM_OF_CHECK, r.checks))
             retry = r.retry and f"{r.retry.outcome} {_message(r.retry) if r.retry.message != r.message else ''}"
-            form = (state_of(r), r.verdict, r.outcome, r.gap, _message(r), retry, checks)
+            form = (state_of(r), r.verdict, r.outcome, r.gap, r.message and _message(r), retry, checks)
             values = [[c.value, c.index, c.failing] if c.state == "fail" else c.value for c in r.checks]
             by_id[r.id] = [forms.setdefault(form, len(forms)), *values]
         cells.append([by_id.get(case_id, 0) for case_id in ids])

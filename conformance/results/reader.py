@@ -31,6 +31,13 @@ class Run:
     incomplete: str = ""
     seconds: float = 0
 
+    def by_target(self) -> dict[str, dict[str, Result]]:
+        """Each target's results, by case id."""
+        found: dict[str, dict[str, Result]] = {target: {} for target in self.header.targets}
+        for result in self.results:
+            found[result.target][result.id] = result
+        return found
+
 
 class _Version(msgspec.Struct):
     schema: int = 0
@@ -44,10 +51,10 @@ def read_run(path: Path) -> Run:
     params: dict[str, dict[str, Value]] = {}
     number, torn = 0, False
     for number, text in _lines(path):
-        if not text.strip() and text:
+        if text.isspace():
             continue
         try:
-            line = _decode(text, first=run is None)
+            line = _DECODER.decode(text) if run else _first_line(text)
             if run is None:
                 if not isinstance(line, Header):
                     raise ValueError("a results file begins with a header line")
@@ -71,7 +78,7 @@ def read_run(path: Path) -> Run:
     if run is None:
         raise UsageError(f"{path}, line 1: the file is empty; `conformance run --out {path}` writes one")
 
-    found = Counter(result.target for result in run.results)
+    found = {target: len(ids) for target, ids in seen.items() if ids}
     counted = f"{len(run.results):,} of {sum(run.header.planned.values()):,} results"
     if end is None or torn:
         run.incomplete = f"{path}, line {number}: the run stops here, with {counted}; `--resume` finishes it"
@@ -82,15 +89,14 @@ def read_run(path: Path) -> Run:
     return run
 
 
-def _decode(text: bytes, first: bool) -> Line:
-    if first:
-        text = text.removeprefix(codecs.BOM_UTF8)
-        try:
-            schema = msgspec.json.decode(text, type=_Version).schema
-        except msgspec.DecodeError as error:
-            raise ValueError(f"this is not a results file, which has one JSON object on each line ({error})") from None
-        if schema > SCHEMA:
-            raise ValueError(f"schema {schema} is newer than this release reads ({SCHEMA}); upgrade gpu-conformance")
+def _first_line(text: bytes) -> Line:
+    text = text.removeprefix(codecs.BOM_UTF8)
+    try:
+        schema = msgspec.json.decode(text, type=_Version).schema
+    except msgspec.DecodeError as error:
+        raise ValueError(f"this is not a results file, which has one JSON object on each line ({error})") from None
+    if schema > SCHEMA:
+        raise ValueError(f"schema {schema} is newer than this release reads ({SCHEMA}); upgrade gpu-conformance")
     line: Line = _DECODER.decode(text)
     return line
 

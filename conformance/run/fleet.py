@@ -50,7 +50,7 @@ class _Crew:
 
 class Fleet:
     def __init__(self, catalog: Catalog, python: str | None, cores: int = 1) -> None:
-        self._catalog, self._python, self._cores = catalog, python, cores
+        self.catalog, self._python, self.cores = catalog, python, cores
         self._crews: dict[str, _Crew] = {}
         self._processes: dict[int, WorkerProcess] = {}
         self._owner: dict[int, _Crew] = {}
@@ -69,7 +69,7 @@ class Fleet:
 
     def start(self, target: Target) -> None:
         """Begin a target's first worker, without waiting for its framework to import."""
-        crew = self._crews[target.name] = _Crew(target, setup_line(target, self._catalog))
+        crew = self._crews[target.name] = _Crew(target, setup_line(target, self.catalog))
         grant = self._hire(crew)
         crew.idle.append(grant.slot)
         link = self._starting[target.name] = Link(grant.descriptors)
@@ -102,7 +102,7 @@ class Fleet:
         if reply["compiles"] or target.device == "cpu":
             # CuPy compiles each kernel once, not once for each shape.
             share = 0.5 if target.framework == "cupy" else 0.75
-            crew.most = min(round(self._cores * share), 12)
+            crew.most = min(round(self.cores * share), 12)
         return environment
 
     def dismiss(self, target: str) -> None:
@@ -113,7 +113,7 @@ class Fleet:
         """A worker (the one in `slot`, if given) with `memory` set aside on its device; None if either is taken."""
         crew = self._crews[target]
         wanted = max(crew.most, _OVERLAPPING_WORKERS if memory >= _OVERLAPPED_BYTES else 1)
-        most = max(min(wanted, self._cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
+        most = max(min(wanted, self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
         memory = memory if memory >= LARGE_BYTES else 0
         in_use = sum(size for other, size in self._reserved.items() if _same_device(self._owner[other], crew))
         if memory and in_use and in_use + memory > 0.6 * (crew.free or 0):

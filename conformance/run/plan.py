@@ -1,11 +1,10 @@
-"""What a run is to do: its options, its header, and its cases in chunks."""
+"""What a run is to do: its header, and its cases in chunks."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -20,28 +19,12 @@ from conformance.errors import UsageError
 from conformance.inputs.tiling import long_axis
 from conformance.results.reader import read_run
 from conformance.results.schema import SCHEMA, Header, Result, Selection
+from conformance.run.options import RunOptions
 from conformance.run.pool import Chunk
 from conformance.run.targets import Found
 
 _CHUNK_CASES = 64
 _CHUNK_ELEMENTS = 1 << 19
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    targets: Sequence[str] = ()
-    tier: str = "standard"
-    where: Sequence[str] = ()
-    suites: Sequence[Path] = ()
-    python: str | None = None
-    shard: tuple[int, int] = (1, 1)
-    timeout: float | None = None
-    max_memory: int | None = None
-    jobs: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.timeout is not None and not 0 < self.timeout <= 1e6:
-            raise UsageError(f"--timeout takes seconds above 0 and up to 1000000, not {self.timeout:g}")
 
 
 def make_header(

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from conformance.case.model import Case
 from conformance.case.selection import select, shard
-from conformance.case.suite import Catalog
+from conformance.case.target import Target
 from conformance.errors import CannotJudge
 from conformance.registry.rules import Registry, Rules
 from conformance.results.reader import Run
@@ -18,10 +18,10 @@ from conformance.results.schema import Header, Result, attempt
 from conformance.results.writer import ResultsWriter
 from conformance.run.execute import Abandoned, Executor, result_of
 from conformance.run.fleet import Fleet
-from conformance.run.machine import default_jobs
-from conformance.run.plan import RunOptions, chunked, make_header, resumable
+from conformance.run.options import RunOptions
+from conformance.run.plan import chunked, make_header, resumable
 from conformance.run.pool import Pool
-from conformance.run.targets import discover, require, start_targets
+from conformance.run.targets import discover, require
 
 
 class Observer(Protocol):
@@ -35,48 +35,53 @@ def held_back(case: Case, target: str, rules: Rules) -> Result | None:
     return result_of(case, target, attempt("skipped", f"not run, because of {gap.id}: {gap.reason}")) if gap else None
 
 
-def run(options: RunOptions, catalog: Catalog, registry: Registry, out: Path, resume: bool, observer: Observer) -> Run:
-    """Nothing is written until every target has answered, so a run that cannot start leaves `out` as it was."""
-    started, jobs = time.monotonic(), options.jobs or default_jobs()
-    with Fleet(catalog, options.python, jobs) as fleet:
-        targets = start_targets(options.targets, catalog, fleet)
-        # The frameworks import meanwhile.
-        selected = select(catalog, options.tier, options.where)
-        if not selected:
-            raise CannotJudge(f"no case of the {options.tier} tier meets {' and '.join(options.where)}")
-        cases = shard(selected, *options.shard)
-        for op in {case.op for case in cases}:
-            catalog.reference(op)
-        found, notes = (require(targets, fleet), []) if targets else discover(fleet)
+def run(
+    options: RunOptions,
+    fleet: Fleet,
+    targets: Sequence[Target],
+    registry: Registry,
+    out: Path,
+    resume: bool,
+    observer: Observer,
+) -> Run:
+    """Nothing is written until the started `targets` have answered, so a run that cannot start leaves `out` alone."""
+    started, catalog = time.monotonic(), fleet.catalog
+    selected = select(catalog, options.tier, options.where)
+    if not selected:
+        raise CannotJudge(f"no case of the {options.tier} tier meets {' and '.join(options.where)}")
+    cases = shard(selected, *options.shard)
+    for op in {case.op for case in cases}:
+        catalog.reference(op)
+    found, notes = (require(targets, fleet), []) if targets else discover(fleet)
 
-        work = {target.name: [case for case in cases if target.runs(case.op.name)] for target in found}
-        header = make_header(options, catalog, selected, found, {name: len(mine) for name, mine in work.items()})
-        rules = {name: registry.rules(environment) for name, environment in header.targets.items()}
-        results = resumable(out, header) if resume else []
-        done = {(result.target, result.id) for result in results}
-        for name, mine in work.items():
-            left = {case: held_back(case, name, rules[name]) for case in mine if (name, case.id) not in done}
-            work[name] = [case for case, result in left.items() if result is None]
-            results += filter(None, left.values())
-        for result in results:
-            rules[result.target].apply(result)
+    work = {target.name: [case for case in cases if target.runs(case.op.name)] for target in found}
+    header = make_header(options, catalog, selected, found, {name: len(mine) for name, mine in work.items()})
+    rules = {name: registry.rules(environment) for name, environment in header.targets.items()}
+    results = resumable(out, header) if resume else []
+    done = {(result.target, result.id) for result in results}
+    for name, mine in work.items():
+        left = {case: held_back(case, name, rules[name]) for case in mine if (name, case.id) not in done}
+        work[name] = [case for case, result in left.items() if result is None]
+        results += filter(None, left.values())
+    for result in results:
+        rules[result.target].apply(result)
 
-        writer = ResultsWriter(out, header, results)
-        pool = Pool(Executor(catalog, options.timeout, options.max_memory), fleet, chunked(work), jobs)
-        abandoned: dict[str, str] = {}
-        try:
-            observer.begin(header, notes)
-            observer.advance(results)
-            with contextlib.closing(pool.run()) as stream:
-                for batch in stream:
-                    if isinstance(batch, Abandoned):
-                        abandoned.setdefault(batch.target, f"{batch.target} was given up: {batch.reason}")
-                        continue
-                    for result in batch:
-                        rules[result.target].apply(result)
-                    results += batch
-                    writer.add(batch)
-                    observer.advance(batch)
-        finally:
-            writer.close(complete=len(results) == sum(header.planned.values()))
+    writer = ResultsWriter(out, header, results)
+    pool = Pool(Executor(catalog, options.timeout, options.max_memory), fleet, chunked(work), fleet.cores)
+    abandoned: dict[str, str] = {}
+    try:
+        observer.begin(header, notes)
+        observer.advance(results)
+        with contextlib.closing(pool.run()) as stream:
+            for batch in stream:
+                if isinstance(batch, Abandoned):
+                    abandoned.setdefault(batch.target, f"{batch.target} was given up: {batch.reason}")
+                    continue
+                for result in batch:
+                    rules[result.target].apply(result)
+                results += batch
+                writer.add(batch)
+                observer.advance(batch)
+    finally:
+        writer.close(complete=len(results) == sum(header.planned.values()))
     return Run(out, header, results, "\n".join(abandoned.values()), time.monotonic() - started)
