@@ -26,7 +26,8 @@ def test_the_smoke_tier_is_green(tmp_path, target):
     narrow = ["--where", "dtype=float64"] if "+" in target else []
     done = run(tmp_path, "--target", target, "--tier", "smoke", *narrow)
     assert done.returncode == 0, done.text
-    assert sum(result["outcome"] == "pass" for result in done.results.values()) > 0.7 * len(done.results)
+    judged = [result["verdict"] for result in done.results.values() if result["verdict"] != "skip"]
+    assert judged.count("pass") > 0.7 * len(judged) > 50
 
 
 def rocm_torch(tmp_path, version, symptom, target="torch:rocm"):

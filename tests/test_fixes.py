@@ -84,3 +84,22 @@ def test_jax_expm_works_under_jit_vmap_and_grad():
 
     t = np.float32([0.1, 7.5, 30])
     assert np.allclose(jax.jit(jax.vmap(jax.grad(corner)))(t), np.sinh(t), rtol=1e-4)
+
+
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_tensorflow_says_when_it_uses_the_cpu_and_keeps_the_gradient(adjoint):
+    import tensorflow as tf
+
+    from conformance.fixes import tensorflow as fixes
+
+    a, b = tf.constant([[2, 1j], [0.5, 3]], tf.complex128), tf.constant([[1], [2j]], tf.complex128)
+
+    def gradients(solve, expm):
+        with tf.GradientTape() as tape:
+            tape.watch([a, b])
+            x = solve(expm(a), b, adjoint)
+        return tf.concat(tape.gradient(x, [a, b]), 1)
+
+    with mock.patch.object(fixes, "_gpu_lacks_solve", return_value=True), pytest.warns(fixes.CpuFallbackWarning):
+        ours = tf.function(gradients)(fixes.solve, fixes.expm)
+    assert np.allclose(ours, gradients(tf.linalg.solve, tf.linalg.expm), 1e-12, 0)

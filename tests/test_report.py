@@ -64,7 +64,7 @@ def test_from_the_matrix_to_a_case_by_keyboard(page):
     expect(page.locator("#charts svg text.wrong")).not_to_have_count(0)
     page.locator("#list a").first.press("Enter")
     expect(page.locator("#case")).to_be_focused()
-    expect(page.locator("#case tbody tr")).to_contain_text("residualfail100000030")
+    expect(page.locator("#case tbody tr")).to_contain_text("residualfail1e+630")
     expect(page.locator("#case")).to_contain_text(f"conformance run --target torch:gpu --where id={SOLVES[2]}")
     expect(page.locator("#case")).to_contain_text(f"conformance repro {SOLVES[2]} --target torch:gpu")
 

@@ -153,7 +153,7 @@ def eig(a: Tensor) -> Tensor:
 
 @call
 def expm(a: Tensor) -> Tensor:
-    return _each(lambda a: sl.expm(np.asarray_chkfinite(a)), a)
+    return _each(lambda a: sl.expm(np.asarray_chkfinite(a).copy()), a)  # SciPy 1.9 refuses read-only arrays.
 
 
 @call

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -20,7 +19,12 @@ class CpuFallbackWarning(UserWarning):
 
 def solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = None) -> Any:
     """`tf.linalg.solve`, on the CPU, with a warning, in a build whose GPU has no MatrixSolve."""
-    return _where_solve_runs(lambda a, b: tf.linalg.solve(a, b, adjoint, name), matrix, rhs)
+    a = tf.convert_to_tensor(matrix)
+    if not _gpu_lacks_solve(a.dtype):
+        return tf.linalg.solve(a, rhs, adjoint, name)
+    message = f"this TensorFlow has no GPU kernel for MatrixSolve in {a.dtype.name}, so the CPU is used"
+    warnings.warn(message, CpuFallbackWarning, stacklevel=2)
+    return _solve_on_cpu(a, tf.convert_to_tensor(rhs, a.dtype), adjoint)
 
 
 def expm(input: Any, name: str | None = None) -> Any:
@@ -37,7 +41,7 @@ def expm(input: Any, name: str | None = None) -> Any:
         live = tf.where(step < squarings, x, tf.zeros_like(x))
         return step + 1, tf.where(step < squarings, live @ live, x)
 
-    start = (tf.zeros([], norms.dtype), _where_solve_runs(tf.linalg.expm, scaled))
+    start = (tf.zeros([], norms.dtype), _pade(scaled) if _gpu_lacks_solve(a.dtype) else tf.linalg.expm(scaled))
     _, x = tf.while_loop(lambda step, x: step < tf.reduce_max(squarings), square, start, maximum_iterations=1100)
     return tf.where(finite, x, tf.constant(math.nan, a.dtype), name)
 
@@ -49,29 +53,28 @@ def _gpu_lacks_solve(dtype: Any) -> bool:
     return not any(all(dtype.as_datatype_enum in c.allowed_values.list.type for c in k.constraint) for k in found)
 
 
-def _where_solve_runs(function: Callable[..., Any], *operands: Any) -> Any:
-    tensors = [tf.convert_to_tensor(operand) for operand in operands]
-    if not _gpu_lacks_solve(tensors[0].dtype):
-        return function(*tensors)
-    message = f"this TensorFlow has no GPU kernel for MatrixSolve in {tensors[0].dtype.name}, so the CPU is used"
-    warnings.warn(message, CpuFallbackWarning, stacklevel=3)
-
-    # A gradient runs in the device scope of whoever asks for it, so it has to be sent to the CPU as well.
-    def on_cpu(*inputs: Any) -> tuple[Any, Callable[[Any], Any]]:
-        with tf.device("/CPU:0"), tf.GradientTape(persistent=True) as tape:
-            tape.watch(inputs)
-            result = function(*inputs)
-
-        def gradient(upstream: Any) -> Any:
-            with tf.device("/CPU:0"):
-                gradients = tape.gradient(result, inputs, upstream)
-            return [_here(part) for part in gradients]
-
-        return _here(result), gradient
-
-    return tf.custom_gradient(on_cpu)(*tensors)
+def _pade(a: Any, degree: int = 13) -> Any:
+    """The Padé approximant of the exponential, of which only the final solve leaves the GPU."""
+    odd = tf.zeros_like(a)
+    term = even = odd + tf.eye(tf.shape(a)[-1], dtype=a.dtype)
+    for k in range(1, degree + 1):
+        term = term @ a * ((degree - k + 1) / (k * (2 * degree - k + 1)))
+        odd, even = (odd + term, even) if k % 2 else (odd, even + term)
+    return solve(even - odd, even + odd)
 
 
-def _here(tensor: Any) -> Any:
-    """A copy on the device of the current scope."""
-    return tensor * tf.ones([], tensor.dtype)
+def _solve_on_cpu(matrix: Any, rhs: Any, adjoint: bool) -> Any:
+    """A gradient runs in the device scope of whoever asks for it, so its solve must be sent to the CPU as well."""
+
+    def forward(a: Any, b: Any) -> tuple[Any, Any]:
+        with tf.device("/CPU:0"):
+            x = tf.linalg.solve(a, b, adjoint)
+        x = x * tf.ones([], x.dtype)  # A copy on the device of the current scope.
+
+        def gradient(upstream: Any) -> tuple[Any, Any]:
+            y = _solve_on_cpu(a, upstream, not adjoint)
+            return -tf.matmul(*((x, y) if adjoint else (y, x)), adjoint_b=True), y
+
+        return x, gradient
+
+    return tf.custom_gradient(forward)(matrix, rhs)
