@@ -75,8 +75,8 @@ def stored_run(path, cases, target="torch:gpu", complete=True, shard=(1, 1), **s
     return path
 
 
-def wrong(case_id, *checks, **fields):
-    failed = [{"name": name, "state": "fail", "value": 1e6, "limit": 30} for name in checks or ["residual"]]
+def wrong(case_id, *checks, value=1e6, **fields):
+    failed = [{"name": name, "state": "fail", "value": value, "limit": 30} for name in checks or ["residual"]]
     return {"id": case_id, "outcome": "wrong", "checks": failed, **fields}
 
 

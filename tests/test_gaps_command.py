@@ -103,6 +103,14 @@ def test_proposals_need_a_reason_and_still_catch_new_faults(tmp_path):
     assert [judge_files([path], None, [drafts], False, True).status for path in runs] == [0, 1, 1]
 
 
+def test_a_proposal_for_lost_accuracy_does_not_excuse_garbage(tmp_path):
+    runs = [
+        stored_run(tmp_path / f"{value}.jsonl", [wrong("inv/even/3x3/float32", value=value)]) for value in (70, 1e6)
+    ]
+    conformance("gaps", "propose", runs[0], "--reason", "slightly off", "--out", tmp_path / "g.toml")
+    assert [judge_files([path], None, [tmp_path / "g.toml"], True).status for path in runs] == [0, 1]
+
+
 def test_proposals_turn_a_real_red_run_green(tmp_path):
     arguments = [ROOT / "reports" / "cpu.jsonl.gz", "--no-builtin-registry"]
     conformance("gaps", "propose", *arguments, "--reason", "first run", "--out", tmp_path / "g.toml")

@@ -38,6 +38,7 @@ def test_files_as_people_save_them(tmp_path, data):
     [
         (gap_text(platfrom="rocm"), "gap 'g': unknown field 'platfrom'. Did you mean 'platform'?"),
         (gap_text(platform="rcom"), "Did you mean 'rocm'?"),
+        (gap_text(within=0.5), "how many times its limit"),
         (gap_text(outcome="eror"), "Did you mean 'error'?"),
         (gap_text(where=["op=lstq"]), "Did you mean 'lstsq'?"),
         (gap_text(where=["bacth>1"]), "Did you mean 'batch'?"),

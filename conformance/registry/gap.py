@@ -30,6 +30,7 @@ class Entry(Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True
     outcome: list[Failure] = []
     message: list[str] = []
     check: list[str] = []
+    within: float | None = None
     intermittent: bool = False
     witness: str = ""
     evidence: Literal["observed", "inspected", "reported"] = "observed"
@@ -82,6 +83,8 @@ class Gap(Entry, kw_only=True):
     def describes(self, failure: Attempt) -> bool:
         """Whether this is the gap's own symptom. A wrong answer may fail only checks that the gap names."""
         if failure.outcome not in self.outcome:
+            return False
+        if self.within and failure.excess > self.within:
             return False
         if failure.outcome == "wrong" and self.check:
             return set(failure.failed_checks) <= set(self.check)

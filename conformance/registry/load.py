@@ -191,6 +191,8 @@ def _validate_symptom(entry: Entry) -> None:
             raise UsageError('action = "skip" needs a `reason`: what the case would hang or damage')
     elif not entry.outcome:
         raise UsageError(f"give the `outcome` that is expected: {', '.join(FAILURES)}")
+    if entry.within is not None and not entry.within > 1:
+        raise UsageError(f"`within` is {entry.within:g}; give how many times its limit a check may be, such as 10")
     if "error" in entry.outcome and not entry.message:
         raise UsageError("give a `message`, part of the error's text, so that other errors are not excused")
     if "wrong" in entry.outcome and not (entry.check or entry.message):

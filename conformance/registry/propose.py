@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,8 @@ from conformance.results.schema import FAILURES, RED, Result
 
 #: A scope may take in one case that passes for every this many that fail. A looser one is split, or lists ids.
 _FAILURES_PER_PASS = 10
+#: A draft whose checks are all within this many times their limits is bounded, so that it never excuses garbage.
+_MERELY_INACCURATE = 300
 _SPLIT_BY = ("op", "kind", "dtype")
 
 
@@ -59,6 +62,7 @@ def _entry(cause: Cause, scope: list[Condition], columns: Sequence[Column], reas
         and any(result.id == witness.id and result.outcome == "pass" for result in other.results)
         for variant in other.environment.variants
     }
+    excess = max(attempt.excess for attempt in attempts)
     where = list(map(str, scope))
     mark = hashlib.sha256(repr((cause.column.target, where, cause.symptom)).encode()).hexdigest()[:6]
     return Entry(
@@ -73,6 +77,7 @@ def _entry(cause: Cause, scope: list[Condition], columns: Sequence[Column], reas
         outcome=[outcome for outcome in FAILURES if any(attempt.outcome == outcome for attempt in attempts)],
         message=sorted({_steady_part(attempt.message) for attempt in loud}),
         check=sorted({name for attempt in attempts if attempt.outcome == "wrong" for name in attempt.failed_checks}),
+        within=10 ** math.ceil(math.log10(3 * excess)) if 1 <= excess <= _MERELY_INACCURATE else None,
         intermittent=any(result.verdict == "flaky" for result in cause.results),
         witness=witness.id,
         reason=reason,

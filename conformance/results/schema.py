@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -93,6 +94,12 @@ class Attempt(Struct, omit_defaults=True, kw_only=True, gc=False):
     @property
     def failed_checks(self) -> list[str]:
         return list(dict.fromkeys(check.name for check in self.checks if check.state == "fail"))
+
+    @property
+    def excess(self) -> float:
+        """The worst failed check's value over its limit; 0 if none failed."""
+        failed = [check for check in self.checks if check.state == "fail"]
+        return max((c.value / c.limit if c.value and c.limit else math.inf for c in failed), default=0)
 
 
 class Result(Attempt, tag_field="type", tag="case", kw_only=True):
