@@ -1,11 +1,12 @@
 """Tiled cases: every element is checked, and the method's own blind spots are covered."""
 
+import math
 from unittest import mock
 
 import numpy as np
 import pytest
 
-from conformance.inputs.tiling import long_axis
+from conformance.inputs.tiling import tilings
 from conformance.worker import tiles
 from tests.helpers import FAULTY, ids, run
 from tests.oracle.bench import CATALOG, attempt_at, cases_of, trials_of
@@ -111,11 +112,18 @@ def test_faults_of_the_method_are_not_blamed_on_the_op(monkeypatch):
 
 @pytest.mark.parametrize("op", CATALOG.ops)
 def test_standard_crosses_65535_on_every_axis_and_fits_8_gb(op):
-    tiled = [case for case in cases_of(op) if long_axis(case)]
-    crossing = {long_axis(case).name for case in tiled if long_axis(case).length(case) > 65536}
+    tiled = [case for case in cases_of(op) if case.long_axis]
+    crossing = {case.long_axis.name for case in tiled if case.long_axis.length(case) > 65536}
     assert crossing == {axis.name for case in cases_of(op) for axis in case.op.axes(case)}
     largest = max(tiled, key=lambda case: case.facts["elements"] * (1 + (case["derivative"] != "none")))
     assert trials_of(largest)[0].request["memory"] < 7 * 2**30
+
+
+@pytest.mark.parametrize("op", CATALOG.ops)
+def test_no_case_gives_the_host_a_huge_problem(op):
+    for case in cases_of(op, "full"):
+        problems = [tiling.axis.resized(case, tiling.small_length) for tiling in tilings(case)] or [case]
+        assert max(math.prod(problem.shape) for problem in problems) <= 2**24, case.id
 
 
 def test_cases_that_do_not_fit_are_skipped_with_both_figures(tmp_path):

@@ -24,8 +24,10 @@ Value: TypeAlias = bool | int | float | str
 TIERS = ("smoke", "standard", "full")
 ITEM_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8, "complex64": 8, "complex128": 16}
 LAYOUTS = ("contiguous", "transposed", "strided", "offset", "expanded", "conjugated", "channels-last")
-#: A case is oversized, and run by tiling, if an independent axis is at least this long.
-TILED_FROM = 4096
+#: A case is oversized, and run by tiling, if an independent axis is at least this long...
+_TILED_FROM = 4096
+#: ...or a quarter of it, in an input of so many elements that its reference would take gigabytes.
+_TOO_MANY_ELEMENTS = 1 << 25
 
 _SHAPE = re.compile(r"[0-9]{1,15}(x[0-9]{1,15}){0,7}")
 _WORD = re.compile(r"[a-z0-9][a-z0-9_.+-]*")
@@ -182,6 +184,13 @@ class Case:
     def is_complex(self) -> bool:
         return self.dtype.startswith("complex")
 
+    @property
+    def long_axis(self) -> Axis | None:
+        """The independent axis that is tiled, if there is one."""
+        longest = max(self.op.axes(self), key=lambda axis: axis.length(self), default=None)
+        least = _TILED_FROM if math.prod(self.shape) < _TOO_MANY_ELEMENTS else _TILED_FROM // 4
+        return longest if longest and longest.length(self) >= least else None
+
     @cached_property
     def changed(self) -> dict[str, Value]:
         """The parameters that are not at their default."""
@@ -202,7 +211,7 @@ class Case:
             "dtype": self.dtype,
             "ndim": len(self.shape),
             "elements": math.prod(self.shape),
-            "oversized": any(axis.length(self) >= TILED_FROM for axis in self.op.axes(self)),
+            "oversized": self.long_axis is not None,
             **self.params,
             **{name: trait.compute(self) for name, trait in self.op.traits.items()},
         }

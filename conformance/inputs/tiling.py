@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.case.model import TILED_FROM, Array, Axis, Case
+from conformance.case.model import Array, Axis, Case
 
 #: A case runs once with each prime of a pair, so that an index off by whole periods of one shows with the other, and
 #: a buffer left over from the first run cannot hold the second's answer. None divides 2^k or 2^k ± 1 at a limit.
@@ -51,14 +51,8 @@ class Tiling:
         return tuple(size + more * (at == axis) for at, size in enumerate(array.shape))
 
 
-def long_axis(case: Case) -> Axis | None:
-    """The independent axis that is tiled, if there is one."""
-    longest = max(case.op.axes(case), key=lambda axis: axis.length(case), default=None)
-    return longest if longest and longest.length(case) >= TILED_FROM else None
-
-
 def tilings(case: Case) -> list[Tiling]:
-    axis = long_axis(case)
+    axis = case.long_axis
     if axis is None:
         return []
     thick = math.prod(axis.resized(case, 1).shape) > 4096

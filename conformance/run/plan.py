@@ -16,7 +16,6 @@ from conformance.case.model import Case
 from conformance.case.selection import digest, signature
 from conformance.case.suite import Catalog
 from conformance.errors import UsageError
-from conformance.inputs.tiling import long_axis
 from conformance.results.reader import read_run
 from conformance.results.schema import SCHEMA, Header, Result, Selection
 from conformance.run.options import RunOptions
@@ -92,7 +91,7 @@ def chunked(work: Mapping[str, Sequence[Case]]) -> list[Chunk]:
 
 
 def _weight(case: Case) -> int:
-    axis = long_axis(case)
+    axis = case.long_axis
     return math.prod(case.shape) if axis is None else max(axis.length(case), math.prod(case.shape)) // 8
 
 
