@@ -39,7 +39,7 @@ def main(target: str, tier: str = "standard", *where: str) -> None:
     threadpool_limits(1)
     catalog, started = Catalog(), time.monotonic()
     with Fleet(catalog, None) as fleet:
-        ((found, stack),) = require(start_targets([target], catalog, fleet), fleet).items()
+        ((found, stack),) = require(start_targets([target], fleet), fleet).items()
         floor = time.monotonic() - started
         rules = load_registry(catalog).rules(stack)
         cases = [c for c in select(catalog, tier, where) if found.runs(c.op.name) and not held_back(c, target, rules)]

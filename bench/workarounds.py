@@ -45,7 +45,7 @@ def main(*names: str) -> None:
     catalog = Catalog()
     for name in names:
         with Fleet(catalog, None) as fleet:
-            native, fixed = require(start_targets([name, f"{name}+fixes"], catalog, fleet), fleet)
+            native, fixed = require(start_targets([name, f"{name}+fixes"], fleet), fleet)
             for case in (case for case in map(catalog.case, CASES) if fixed.runs(case.op.name)):
                 trials, cells = prepare(case, catalog.reference(case.op)), []
                 for target in (native, fixed):

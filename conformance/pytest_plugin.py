@@ -91,7 +91,7 @@ class _Gate:
             selected = select(self.catalog, tier, wanted.where)
             self.fleet = Fleet(self.catalog, wanted.python)
             self.config.add_cleanup(self.fleet.__exit__)
-            targets = start_targets(wanted.targets, self.catalog, self.fleet)
+            targets = start_targets(wanted.targets, self.fleet)
             self.found, self.notes = (require(targets, self.fleet), []) if targets else discover(self.fleet)
         self.header = make_header(wanted, self.catalog, selected, self.found, {})
         self.rules = {name: self.registry.rules(stack) for name, stack in self.header.targets.items()}

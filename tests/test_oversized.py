@@ -122,7 +122,7 @@ def test_standard_crosses_65535_on_every_axis_and_fits_8_gb(op):
 @pytest.mark.parametrize("op", CATALOG.ops)
 def test_no_case_gives_the_host_a_huge_problem(op):
     for case in cases_of(op, "full"):
-        problems = [tiling.axis.resized(case, tiling.small_length) for tiling in tilings(case)] or [case]
+        problems = [tiling.small(case) for tiling in tilings(case)] or [case]
         assert max(math.prod(problem.shape) for problem in problems) <= 2**24, case.id
 
 

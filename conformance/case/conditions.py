@@ -42,6 +42,11 @@ class Condition:
         return (fact in self.values) == (self.relation == "=")
 
 
+def admit_op(conditions: Iterable[Condition], op: str) -> bool:
+    """Whether the conditions on `op` alone leave room for this op's cases."""
+    return all(c.accepts(op) for c in conditions if c.key == "op")
+
+
 def all_hold(conditions: Iterable[Condition], case_id: str, op: str, facts: Mapping[str, Value]) -> bool:
     return all(c.accepts(op if c.key == "op" else case_id if c.key == "id" else facts.get(c.key)) for c in conditions)
 

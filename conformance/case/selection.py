@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
-from conformance.case.conditions import Condition, all_hold, parse_condition
+from conformance.case.conditions import Condition, admit_op, all_hold, parse_condition
 from conformance.case.model import TIERS, Case
 from conformance.case.suite import Catalog
 from conformance.errors import UsageError, unknown
@@ -27,7 +27,7 @@ def select(catalog: Catalog, tier: str, where: Sequence[str]) -> list[Case]:
     if named:
         candidates = (catalog.case(str(case_id)) for case_id in dict.fromkeys(named))
     else:
-        ops = [op for op in catalog.ops.values() if all(c.accepts(op.name) for c in conditions if c.key == "op")]
+        ops = [op for op in catalog.ops.values() if admit_op(conditions, op.name)]
         candidates = (case for op in ops for case in catalog.cases(op, tier))
     return [case for case in candidates if not conditions or all_hold(conditions, case.id, case.op.name, case.facts)]
 

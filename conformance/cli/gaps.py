@@ -77,7 +77,7 @@ def list_gaps(
 
 def _has(gap: Gap, name: str, word: str) -> bool:
     if name == "op":
-        return all(condition.accepts(word) for condition in gap.conditions if condition.key == "op")
+        return gap.may_cover(word)
     value = getattr(gap, name)
     return word in value or (name == "platform" and not value) if isinstance(value, list) else word == value
 

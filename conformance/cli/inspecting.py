@@ -57,7 +57,7 @@ def doctor(targets: o.Targets = None, python: o.Python = None, suites: o.Suites 
 
     catalog = Catalog(suites or ())
     with Fleet(catalog, python) as fleet:
-        named = start_targets(targets or (), catalog, fleet)
+        named = start_targets(targets or (), fleet)
         found, missing = probe_all(named, fleet) if named else survey(fleet)
         kernels = {}
         for target in found:

@@ -57,7 +57,7 @@ def run(
     catalog = Catalog(wanted.suites)
     check_outputs([out, html, junit, markdown], registries or ())
     with Fleet(catalog, python, jobs or default_jobs()) as fleet:
-        started = start_targets(wanted.targets, catalog, fleet)
+        started = start_targets(wanted.targets, fleet)
         # These load while the workers import their frameworks.
         from conformance.cli.progress import ProgressDisplay
         from conformance.gate.judgement import judge_runs

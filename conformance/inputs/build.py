@@ -30,7 +30,7 @@ def gaussian(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bool 
 
 def build(case: Case, rng: np.random.Generator, tiling: Tiling | None = None) -> Inputs:
     """The rounded operands, with the parameters among the options. A tiled case gives its small problem."""
-    small = tiling.axis.resized(case, tiling.small_length) if tiling else case
+    small = tiling.small(case) if tiling else case
     made = case.op.inputs(small, rng)
     operands = {}
     for name, operand in made.operands.items():

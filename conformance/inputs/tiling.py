@@ -37,6 +37,9 @@ class Tiling:
     def tiles(self) -> int:
         return 1 + (self.length - self.small_length) // self.period(False)
 
+    def small(self, case: Case) -> Case:
+        return self.axis.resized(case, self.small_length)
+
     def position(self, name: str, array: Array, of_output: bool) -> int | None:
         """Which of the array's axes is tiled, if any."""
         axis = self.axis.output if of_output else self.axis.operands.get(name)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from conformance.case.conditions import Condition, all_hold
+from conformance.case.conditions import Condition, admit_op, all_hold
 from conformance.case.model import Value
 from conformance.registry.versions import parse_range, parse_version
 from conformance.results.schema import Attempt, Environment, Failure
@@ -75,7 +75,7 @@ class Gap(Entry, kw_only=True):
         return bool(pairs) and all(have and need and have >= need for have, need in pairs)
 
     def may_cover(self, op: str) -> bool:
-        return all(condition.accepts(op) for condition in self.conditions if condition.key == "op")
+        return admit_op(self.conditions, op)
 
     def covers(self, case_id: str, op: str, facts: Mapping[str, Value]) -> bool:
         return all_hold(self.conditions, case_id, op, facts)

@@ -73,7 +73,7 @@ def script(catalog: Catalog, case: Case, target: Target) -> str:
     environment.filters.update(repr=_repr, array=_array)
     return environment.from_string(template).render(
         case=case,
-        small=trial.tiling.axis.resized(case, trial.tiling.small_length) if trial.tiling else case,
+        small=trial.tiling.small(case) if trial.tiling else case,
         target=target,
         trial=trial,
         eps=epsilon(case.dtype),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from conformance.case.suite import Catalog
 from conformance.case.target import ALL, FRAMEWORKS, Target, parse_target
 from conformance.errors import CannotJudge
 from conformance.results.schema import Environment
@@ -16,9 +15,9 @@ from conformance.run.machine import gpu_evidence
 Found = dict[Target, Environment]
 
 
-def start_targets(texts: Iterable[str], catalog: Catalog, fleet: Fleet) -> list[Target]:
+def start_targets(texts: Iterable[str], fleet: Fleet) -> list[Target]:
     """Parse targets, and start a worker for each. Of two spellings of one, that which asserts a platform is kept."""
-    parsed = [parse_target(text, catalog.variants) for text in texts]
+    parsed = [parse_target(text, fleet.catalog.variants) for text in texts]
     targets: dict[str, Target] = {}
     for target in [card for written in parsed for card in _cards(written, fleet)]:
         if target.platform or target.name not in targets:
