@@ -32,12 +32,19 @@ def _filled(template: Template, n: int) -> dict[str, Any]:
 
 
 def long_axes(
-    templates: Sequence[Template], modes: Sequence[dict[str, str]], blocked: bool = True, **fixed: Any
+    templates: Sequence[Template],
+    modes: Sequence[dict[str, str]],
+    blocked: Sequence[Template] | None = None,
+    **fixed: Any,
 ) -> Iterator[Grid]:
-    """Each axis at each limit. The modes take turns, and all of them run at the longest length, which crosses most."""
+    """Each axis at each limit. The modes take turns, and all of them run at the longest length, which crosses most.
+
+    `blocked` are the templates for the limits times a block size, if they are not the same.
+    """
     fixed = {"kind": "normal", "dtype": "float32", **fixed}
-    for tier, lengths in [("standard", GRID_LIMIT), ("full", BLOCKED_LIMITS)][: 1 + blocked]:
-        for turn, template in enumerate(templates):
+    blocked = templates if blocked is None else blocked
+    for tier, lengths, pushed in [("standard", GRID_LIMIT, templates), ("full", BLOCKED_LIMITS, blocked)]:
+        for turn, template in enumerate(pushed):
             *shorter, longest = (_filled(template, n) for n in lengths)
             turned = [*modes[turn % len(modes) :], *modes[: turn % len(modes)]]
             yield grid(tier, "an axis at a launch limit", extent=shorter, mode=cycle(turned), **fixed)
@@ -54,11 +61,14 @@ def many_elements(
     """The largest array just past 2^31 bytes, 2^31 elements and 2^32 elements, in the three `dtypes`.
 
     `growth` is its size over that of the case's shape, which must be proportional to n unless n is a parameter.
+    The modes take turns, and each runs at the largest size.
     """
     fixed = {"kind": "normal", **fixed}
     first = 2**31 // (8 if dtypes[0] == "complex64" else 4)
     for step, (elements, dtype) in enumerate(zip((first, 2**31, 2**32), dtypes, strict=False)):
-        for turn, template in enumerate(templates):
+        last = step == len(dtypes) - 1
+        for turn in range(max(len(templates), len(modes)) if last else len(templates)):
+            template = templates[turn % len(templates)]
             per_step = growth * math.prod(map(int, _filled(template, 1)["shape"].split("x")))
             size, mode = _filled(template, int(elements / per_step) + 3), modes[(step + turn) % len(modes)]
             yield grid("full", "32-bit offsets overflow", extent=size, mode=mode, dtype=dtype, **fixed)
@@ -77,7 +87,7 @@ def large_batches(
     An iterative one (not `huge`) would take minutes on 2^31 elements, and stops short of that.
     """
     fixed = {"kind": "even", **fixed}
-    yield from long_axes([f"{{n}}x{core}"], FORWARD if loops else modes, blocked=not loops, **fixed)
+    yield from long_axes([f"{{n}}x{core}"], FORWARD if loops else modes, [] if loops else None, **fixed)
     if rhs:
         yield from long_axes([{"shape": shape, "rhs": "{n}"} for shape in ("2x2", "2x2x2")], FORWARD, **fixed)
     if huge and not loops:

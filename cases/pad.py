@@ -1,4 +1,4 @@
-"""Reflect and replicate padding, by 2 before and 1 after every spatial axis."""
+"""Reflect and replicate padding, by `before` at the start of every spatial axis and 1 at its end."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ _BORDERS = ["reflect", "replicate"]
 def grids() -> Iterator[Grid]:
     yield from ordinary(border=_BORDERS)
     for border in _BORDERS:
-        yield from oversized_images(border=border)
+        yield from oversized_images(slim={"before": 1}, border=border)
     yield grid("standard", "as reported", kind="normal", shape="65541x2x4", derivative="reverse", dtype="float32")
 
 
@@ -21,5 +21,5 @@ OP = tensor_op(
     "reflect and replicate padding",
     grids,
     lambda case: image_axes(case, (1, 1)),
-    {"border": Param("reflect", ["replicate"])},
+    {"border": Param("reflect", ["replicate"]), "before": Param(2)},
 )

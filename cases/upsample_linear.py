@@ -9,7 +9,7 @@ from ._tensors import ordinary, oversized_images, tensor_op, upsampling_axes
 
 def grids() -> Iterator[Grid]:
     yield from ordinary(rule=[{}, {"scale": 1.6}, {"centres": "corners"}])
-    yield from oversized_images(growth=4)
+    yield from oversized_images(slim={}, scale_up=2)
 
 
 OP = tensor_op(

@@ -21,7 +21,7 @@ def grids() -> Iterator[Grid]:
         mode=BOTH_WAYS,
         **founding,
     )
-    yield from oversized_images(growth=4)
+    yield from oversized_images(slim={}, scale_up=2)
     yield grid(
         "full",
         "2^32 inputs to the backward kernel, as reported on ROCm",

@@ -1,4 +1,4 @@
-"""`numpy.pad` by 2 before and 1 after."""
+"""`numpy.pad` by `before` at the start and 1 at the end."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ._separable import Linear, exact
 
 
 def _matrix(p: Named, n: int) -> Array:
-    return np.pad(np.eye(n), ((2, 1), (0, 0)), "reflect" if p.border == "reflect" else "edge")
+    return np.pad(np.eye(n), ((p.before, 1), (0, 0)), "reflect" if p.border == "reflect" else "edge")
 
 
 _OP = Linear(_matrix)

@@ -101,10 +101,11 @@ def test_an_overwritten_input_is_noticed_deep_inside():
 
 
 def test_faults_of_the_method_are_not_blamed_on_the_op(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(tiles.HostArrays, "host_bytes", 0)
-        patch.setattr(tiles.HostArrays, "mismatches", lambda *arguments: 0)
-        assert attempt_at(ROLL).outcome == "internal"
+    for name, blind in [("agrees", lambda *arguments: True), ("mismatches", lambda *arguments: 0)]:
+        with monkeypatch.context() as patch:
+            patch.setattr(tiles.HostArrays, "host_bytes", 0)
+            patch.setattr(tiles.HostArrays, name, blind)
+            assert attempt_at(ROLL).outcome == "internal"
     tile = tiles.HostArrays.tile
     monkeypatch.setattr(tiles.HostArrays, "tile", lambda *arguments: np.roll(tile(*arguments), 1, 0))
     assert attempt_at(ROLL).outcome == "internal"

@@ -13,8 +13,8 @@ def upsampled(x: Tensor, scale: float) -> list[int]:
     return [int(size * scale) for size in x.shape[2:]]
 
 
-def pad_widths(x: Tensor) -> list[tuple[int, int]]:
-    return [(0, 0), (0, 0), *[(2, 1)] * (len(x.shape) - 2)]
+def pad_widths(x: Tensor, before: int) -> list[tuple[int, int]]:
+    return [(0, 0), (0, 0), *[(before, 1)] * (len(x.shape) - 2)]
 
 
 def require_half_centres(centres: str, scale: float) -> None:

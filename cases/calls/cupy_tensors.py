@@ -28,8 +28,8 @@ def upsample_linear(x: Tensor, *, scale: float, centres: str) -> Tensor:
 
 
 @call
-def pad(x: Tensor, *, border: str) -> Tensor:
-    return cupy.pad(x, pad_widths(x), "reflect" if border == "reflect" else "edge")
+def pad(x: Tensor, *, border: str, before: int) -> Tensor:
+    return cupy.pad(x, pad_widths(x, before), "reflect" if border == "reflect" else "edge")
 
 
 @call

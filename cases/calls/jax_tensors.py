@@ -40,8 +40,8 @@ def max_pool(x: Tensor, *, padding: str) -> Tensor:
 
 
 @call
-def pad(x: Tensor, *, border: str) -> Tensor:
-    return jnp.pad(x, pad_widths(x), "reflect" if border == "reflect" else "edge")
+def pad(x: Tensor, *, border: str, before: int) -> Tensor:
+    return jnp.pad(x, pad_widths(x, before), "reflect" if border == "reflect" else "edge")
 
 
 @call

@@ -51,9 +51,9 @@ def max_pool(x: Tensor, *, padding: str) -> Tensor:
 
 
 @call
-def pad(x: Tensor, *, border: str) -> Tensor:
+def pad(x: Tensor, *, border: str, before: int) -> Tensor:
     require(border == "reflect", "pad cannot replicate")
-    return tf.pad(x, pad_widths(x), "REFLECT")
+    return tf.pad(x, pad_widths(x, before), "REFLECT")
 
 
 @call

@@ -53,8 +53,8 @@ def adaptive_max_pool(x: Tensor, *, size: int) -> Tensor:
 
 
 @call
-def pad(x: Tensor, *, border: str) -> Tensor:
-    return functional.pad(x, (2, 1) * (x.ndim - 2), border)
+def pad(x: Tensor, *, border: str, before: int) -> Tensor:
+    return functional.pad(x, (before, 1) * (x.ndim - 2), border)
 
 
 @call

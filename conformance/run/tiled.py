@@ -148,7 +148,8 @@ class _Outputs:
 
     def _compare(self, at: int, exemplar: Array, margin: float) -> Array:
         span = Span(self.axes[at], self.head, self.period, self.tiles)
-        return self._ask({"do": "compare", "output": at, "span": span, "tolerance": margin}, exemplar)
+        counts = self._ask({"do": "compare", "output": at, "span": span, "tolerance": margin}, exemplar)
+        return counts if counts.size else np.zeros(self.tiles, counts.dtype)
 
     def _read(self, at: int, start: int, width: int) -> Array:
         """`width` steps from `start`, fetched a period at a time so that a compiling backend sees one shape."""

@@ -66,15 +66,22 @@ class HostArrays:
         return out
 
     def exemplar(self, tile: Any, dtype: str, axis: int) -> Any:
-        """A host array, as `mismatches` wants it."""
+        """A host array, as `agrees` and `mismatches` want it."""
         return self.upload(np.expand_dims(tile, axis), dtype)
 
-    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
-        """For each tile, how many elements differ by more than `tolerance`; or 0 if none does in any."""
+    def close(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
         axis, start, period, count = span
         got = self.window(tensor, axis, start, count * period).reshape(split_shape(tensor.shape, span))
-        close = abs(got - exemplar) <= tolerance if tolerance else got == exemplar
-        return 0 if close.all() else self.download((~close).sum(other_axes(got.ndim, axis)))
+        return abs(got - exemplar) <= tolerance if tolerance else got == exemplar
+
+    def agrees(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        """Whether every element is within `tolerance`. The answer stays on the device, so that nothing waits for it."""
+        return self.close(tensor, exemplar, span, tolerance).all()
+
+    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        """For each tile, how many elements differ by more than `tolerance`."""
+        close = self.close(tensor, exemplar, span, tolerance)
+        return self.download((~close).sum(other_axes(close.ndim, span.axis)))
 
 
 def split_shape(shape: Any, span: Span) -> tuple[int, ...]:
@@ -99,23 +106,27 @@ class Held:
         return self.arrays.read(self.tensor, axis, start, width)
 
     def compare(self, span: Span, tile: Any, tolerance: float) -> Any:
-        """How many elements of each tile differ from `tile`."""
+        """How many elements of each tile differ from `tile`; an empty array if none does."""
         chunk = span._replace(count=min(max(CHUNK_ELEMENTS // tile.size, 1), span.count))
         if not self.on_host:
             self._prove_sighted(chunk, tile, tolerance)
-        exemplar, counts = self.arrays.exemplar(tile, self.dtype, span.axis), np.zeros(span.count, np.int64)
-        for first in range(0, span.count, chunk.count):
-            first = min(first, span.count - chunk.count)  # The last chunk overlaps, so that all have one shape.
-            part = chunk._replace(start=span.start + first * span.period)
-            counts[first : first + chunk.count] = self.arrays.mismatches(self.tensor, exemplar, part, tolerance)
+        exemplar = self.arrays.exemplar(tile, self.dtype, span.axis)
+        # The last chunk overlaps, so that all have one shape.
+        firsts = [min(first, span.count - chunk.count) for first in range(0, span.count, chunk.count)]
+        parts = {first: chunk._replace(start=span.start + first * span.period) for first in firsts}
+        agreed = {first: self.arrays.agrees(self.tensor, exemplar, part, tolerance) for first, part in parts.items()}
+        unlike = [first for first, answer in agreed.items() if not answer]
+        counts = np.zeros(span.count if unlike else 0, np.int64)
+        for first in unlike:
+            counts[first : first + chunk.count] = self.arrays.mismatches(self.tensor, exemplar, parts[first], tolerance)
         return counts
 
     def _prove_sighted(self, chunk: Span, tile: Any, tolerance: float) -> None:
         """A comparison that cannot see a difference would pass anything, so it is shown one in every tile."""
         altered = tile.copy()
         altered[(-1,) * altered.ndim] = np.nan if altered.dtype.kind in "fc" else np.iinfo(altered.dtype).max - 1
-        exemplar = self.arrays.exemplar(altered, self.dtype, chunk.axis)
-        if not np.all(self.arrays.mismatches(self.tensor, exemplar, chunk, tolerance)):
+        shown = self.tensor, self.arrays.exemplar(altered, self.dtype, chunk.axis), chunk, tolerance
+        if self.arrays.agrees(*shown) or not np.all(self.arrays.mismatches(*shown)):
             raise TileFault("the comparison of tiles on the device missed a planted difference")
 
     def repeats(self, block: Any, axis: int, length: int) -> bool:

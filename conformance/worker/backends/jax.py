@@ -36,7 +36,7 @@ def _mismatches(tensor: Any, padded: Any, place: Any, tolerance: Any, axis: int,
     want = jnp.take(padded, steps % period, axis=axis, mode="clip")
     bad = ~((got == want) | (abs(got - want) <= tolerance))
     counts = jnp.where((steps >= 0) & (steps < length), bad.sum(other_axes(got.ndim, axis), dtype=jnp.int32), 0)
-    return counts.any(), counts
+    return ~counts.any(), counts
 
 
 def _rounded_up(period: int) -> int:
@@ -134,14 +134,22 @@ class Jax(Backend):
     def tile(self, block: Any, dtype: str, axis: int, length: int) -> Any:
         return _tile(self.exemplar(block, dtype, axis), np.int64(block.shape[axis]), axis, length)
 
-    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+    def _compared(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> tuple[Any, Any, int]:
+        """Whether the span agrees; the bad elements at each step of a window around it; and where in that it starts."""
         axis, start, period, count = span
         steps, length = tensor.shape[axis], count * period
         width = min(max(tiles.CHUNK_ELEMENTS // (tensor.size // steps), length), steps)
         begin = min(start, steps - width)
         place = np.array([begin, start - begin, length, period], np.int64)
-        some, counts = _mismatches(tensor, exemplar, place, float(tolerance), axis, width)
-        return np.asarray(counts)[start - begin :][:length].reshape(count, period).sum(1) if some else 0
+        agreed, counts = _mismatches(tensor, exemplar, place, float(tolerance), axis, width)
+        return agreed, counts, start - begin
+
+    def agrees(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        return self._compared(tensor, exemplar, span, tolerance)[0]
+
+    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        _, counts, skipped = self._compared(tensor, exemplar, span, tolerance)
+        return np.asarray(counts)[skipped:][: span.count * span.period].reshape(span.count, span.period).sum(1)
 
     def vjp(self, function: Function, operands: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
         # JAX applies the transpose of the derivative, where the others apply its adjoint.

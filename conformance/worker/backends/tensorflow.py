@@ -137,14 +137,19 @@ class TensorFlow(Backend):
         with tf.device(self.place):
             return self.window(tf.tile(self.upload(block, dtype), repeats), axis, 0, length)
 
-    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+    def close(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
         axis, start, period, count = span
         with tf.device(self.place):
             got = tf.reshape(self.window(tensor, axis, start, count * period), split_shape(tensor.shape, span))
-            close = tf.abs(got - exemplar) <= tolerance if tolerance else got == exemplar
-            if tf.reduce_all(close):
-                return 0
-        return (~close.numpy()).sum(other_axes(len(got.shape), axis))
+            return tf.abs(got - exemplar) <= tolerance if tolerance else got == exemplar
+
+    def agrees(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        with tf.device(self.place):
+            return tf.reduce_all(self.close(tensor, exemplar, span, tolerance))
+
+    def mismatches(self, tensor: Any, exemplar: Any, span: Span, tolerance: float) -> Any:
+        close = self.close(tensor, exemplar, span, tolerance).numpy()
+        return (~close).sum(other_axes(close.ndim, span.axis))
 
     def vjp(self, function: Function, operands: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
         with tf.GradientTape() as tape:
