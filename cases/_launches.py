@@ -18,6 +18,8 @@ Template = str | Mapping[str, Any]
 GRID_LIMIT = [65535, 65536, 65537]
 #: The same limit, for kernels that give each block 8 to 512 items.
 BLOCKED_LIMITS = [length * block for block in (8, 32, 128, 512) for length in GRID_LIMIT]
+#: For a routine that takes seconds at the longest of those.
+FEWER_LIMITS = [*BLOCKED_LIMITS[:6], BLOCKED_LIMITS[-1]]
 
 FORWARD: list[dict[str, str]] = [{}]
 BOTH_WAYS = [*FORWARD, {"derivative": "reverse"}]
@@ -35,15 +37,16 @@ def long_axes(
     templates: Sequence[Template],
     modes: Sequence[dict[str, str]],
     blocked: Sequence[Template] | None = None,
+    limits: Sequence[int] = BLOCKED_LIMITS,
     **fixed: Any,
 ) -> Iterator[Grid]:
     """Each axis at each limit. The modes take turns, and all of them run at the longest length, which crosses most.
 
-    `blocked` are the templates for the limits times a block size, if they are not the same.
+    `blocked` are the templates for `limits`, those times a block size, if they are not the same.
     """
     fixed = {"kind": "normal", "dtype": "float32", **fixed}
     blocked = templates if blocked is None else blocked
-    for tier, lengths, pushed in [("standard", GRID_LIMIT, templates), ("full", BLOCKED_LIMITS, blocked)]:
+    for tier, lengths, pushed in [("standard", GRID_LIMIT, templates), ("full", limits, blocked)]:
         for turn, template in enumerate(pushed):
             *shorter, longest = (_filled(template, n) for n in lengths)
             turned = [*modes[turn % len(modes) :], *modes[: turn % len(modes)]]
@@ -92,3 +95,8 @@ def large_batches(
         yield from long_axes([{"shape": shape, "rhs": "{n}"} for shape in ("2x2", "2x2x2")], FORWARD, **fixed)
     if huge and not loops:
         yield from many_elements(["{n}x8x8"], FORWARD, dtypes=["float32"] * 3, **fixed)
+
+
+def large_svd_batches(core: str = "3x3") -> Iterator[Grid]:
+    """For an op that rests on the SVD. GPUs give each matrix a block and iterate, so 2^25 of them take seconds."""
+    return long_axes([f"{{n}}x{core}"], FORWARD, ["{n}x2x2"], FEWER_LIMITS, kind="even")

@@ -24,8 +24,6 @@ _ONE_LONG = [
 ]
 #: Each axis of an image in turn, with the others long enough that it need not cross a launch limit as well.
 _ALL_LONG = ["{n}x16x64x64", "16x{n}x64x64", "2x8x{n}x1024", "2x8x1024x{n}"]
-#: Signals and volumes have kernels of their own.
-_OTHER_RANKS = {1: "{n}x64x1024", 3: "{n}x4x16x32x32"}
 
 
 def axis_name(case: Case, at: int) -> str:
@@ -89,20 +87,24 @@ def oversized_images(
     scale_up: int = 1,
     half: bool = True,
     slim: Mapping[str, Any] | None = None,
+    huge: Mapping[str, Any] | None = None,
     **fixed: Any,
 ) -> Iterator[Grid]:
     """`spatial` is the length to give a spatial axis, or None for an op whose spatial axes cannot be tiled.
 
     An op that enlarges its input gives `slim`: the parameters with which it takes short axes of 2 in place of 3. Its
     longest launches use those, or they would need up to 100 GB. `scale_up` is how much it enlarges a long axis.
+    `huge` are the parameters for arrays past 32 bits.
     """
     shapes = [shape.replace("{long}", spatial or "") for shape in _ONE_LONG if spatial or "{long}" not in shape]
     for modes, ranked in [(BOTH_WAYS, shapes[: 3 if spatial else 2]), (BOTH_LAYOUTS, shapes[3 if spatial else 2 :])]:
         slimmer = None if slim is None else [{"shape": shape.replace("3", "2"), **slim} for shape in ranked]
         yield from long_axes(ranked, modes, slimmer, **fixed)
     dtypes = ["float32", *["float16" if half else "float32"] * 2]
+    fixed.update(huge or {})
     yield from many_elements(_ALL_LONG[: 4 if spatial else 2], BOTH_LAYOUTS, scale_up**2, dtypes, **fixed)
-    for rank, shape in _OTHER_RANKS.items():
+    # Signals and volumes have kernels of their own.
+    for rank, shape in [(1, "8x64x{n}" if spatial else "{n}x64x1024"), (3, "{n}x4x16x32x32")]:
         yield from many_elements([shape], BOTH_WAYS, scale_up**rank, dtypes, **fixed)
 
 

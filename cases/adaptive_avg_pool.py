@@ -9,7 +9,7 @@ from ._tensors import image_axes, ordinary, oversized_images, tensor_op
 
 def grids() -> Iterator[Grid]:
     yield from ordinary(size=[1, 2, 3])
-    yield from oversized_images(spatial=None)
+    yield from oversized_images(spatial=None, huge={"size": 16})
 
 
 OP = tensor_op(

@@ -9,7 +9,7 @@ from ._tensors import distinct_values, image_axes, ordinary, oversized_images, t
 
 def grids() -> Iterator[Grid]:
     yield from ordinary(size=[1, 2, 3])
-    yield from oversized_images(spatial=None, half=False)
+    yield from oversized_images(spatial=None, half=False, huge={"size": 16})
 
 
 OP = tensor_op(

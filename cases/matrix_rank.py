@@ -8,7 +8,7 @@ from numpy.random import Generator
 from conformance import Case, Grid, Inputs, grid
 
 from ._coverage import FLOATS, awkward, both_ways, every_kind, squares
-from ._launches import FORWARD, large_batches
+from ._launches import large_svd_batches
 from ._matrices import CUTOFF, GAPPED, magnitude, matrix_op, relative_cutoff, stack, without
 
 
@@ -32,7 +32,7 @@ def grids() -> Iterator[Grid]:
         dtype=FLOATS[:2],
     )
     yield grid("standard", "a tolerance that bites", kind="one-small", shape="8x3", cutoff="tenth", dtype=FLOATS[::3])
-    yield from large_batches(modes=FORWARD, huge=False)
+    yield from large_svd_batches()
 
 
 OP = matrix_op("matrix_rank", "the numerical rank", GAPPED, inputs, grids, CUTOFF)

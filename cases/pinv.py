@@ -7,7 +7,7 @@ from numpy.random import Generator
 from conformance import Case, Grid, Inputs, grid
 
 from ._coverage import FLOATS, awkward, both_ways, derivatives, every_kind, squares
-from ._launches import FORWARD, large_batches
+from ._launches import large_svd_batches
 from ._matrices import CUTOFF, GAPPED, matrix_op, relative_cutoff, stack
 
 
@@ -22,7 +22,7 @@ def grids() -> Iterator[Grid]:
     yield grid("standard", "its own cutoff", kind=["even", "zero"], shape="8x5", cutoff="default", dtype=FLOATS[:2])
     yield grid("standard", "a cutoff that bites", kind="one-small", shape="3x8x5", cutoff="tenth", dtype=FLOATS[::3])
     yield from derivatives(["6x4", "3x3x5"])
-    yield from large_batches("4x3", modes=FORWARD, huge=False)
+    yield from large_svd_batches("4x3")
 
 
 OP = matrix_op("pinv", "the pseudoinverse", GAPPED, inputs, grids, CUTOFF)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from conformance import Grid, Param, cycle, grid
 
 from ._coverage import FLOATS, awkward, both_ways, derivatives, every_kind, squares
-from ._launches import FORWARD, large_batches
+from ._launches import large_svd_batches
 from ._matrices import GENERAL, matrix_op, one_matrix
 
 
@@ -29,7 +29,7 @@ def grids() -> Iterator[Grid]:
         dtype=cycle(FLOATS[::-1]),
     )
     yield from derivatives(["6x4", "3x4x4", "3x5"])
-    yield from large_batches(modes=FORWARD, huge=False)
+    yield from large_svd_batches()
 
 
 OP = matrix_op("svd", "A = U Σ Vᴴ", GENERAL, one_matrix, grids, {"mode": Param("reduced", ["full", "values"])})

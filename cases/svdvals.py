@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from conformance import Grid
 
 from ._coverage import awkward, both_ways, derivatives, every_kind, squares
-from ._launches import FORWARD, large_batches
+from ._launches import large_svd_batches
 from ._matrices import GENERAL, matrix_op, one_matrix
 
 
@@ -18,7 +18,7 @@ def grids() -> Iterator[Grid]:
     )
     yield from awkward(GENERAL, rectangular=True)
     yield from derivatives(["6x4", "3x3x5"])
-    yield from large_batches(modes=FORWARD, huge=False)
+    yield from large_svd_batches()
 
 
 OP = matrix_op("svdvals", "the singular values", GENERAL, one_matrix, grids)

@@ -18,7 +18,8 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     """`torch.linalg.lstsq` for a system of any shape and rank.
 
     The CPU's default driver reads uninitialised pivots, so `gelsd` takes its place. `gels`, the only driver on a GPU,
-    needs full rank, and ROCm builds can lack it in part or whole; those systems go through the pseudoinverse.
+    needs full rank, crawls over many right-hand sides, and ROCm builds can lack it in part or whole; those systems go
+    through the pseudoinverse.
     """
     m, n = A.shape[-2:]
     finite = _finite(A)
@@ -38,7 +39,7 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     cutoff = torch.finfo(A.dtype).eps * max(m, n) if rcond is None else rcond
     values = torch.linalg.svdvals(a.detach())
     rank = (values > cutoff * values[..., :1]).sum(-1)
-    if not torch.version.hip and bool((rank == min(m, n)).all()):
+    if not torch.version.hip and b.shape[-1] <= _GRID and bool((rank == min(m, n)).all()):
         x = torch.linalg.lstsq(a.expand(*b.shape[:-2], m, n) if b.ndim > a.ndim else a, b, driver="gels").solution
     else:
         inverse = torch.linalg.pinv(a, rtol=cutoff)

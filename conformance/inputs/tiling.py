@@ -12,6 +12,9 @@ from conformance.case.model import Array, Axis, Case
 #: A case runs once with each prime of a pair, so that an index off by whole periods of one shows with the other, and
 #: a buffer left over from the first run cannot hold the second's answer. None divides 2^k or 2^k ± 1 at a limit.
 _PRIMES, _PRIMES_FOR_THICK_SLICES = (61, 59), (11, 7)
+#: One period longer than 61 x 59 hides no more than the pair does. It spares the second run where launches are dear
+#: (from this length) and the small problem stays small (up to this many elements a step, with no edges).
+_LONG_PRIME, _DEAR_FROM, _THIN = 3607, 8 * 65535, 64
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,12 @@ class Tiling:
         return tuple(size + more * (at == axis) for at, size in enumerate(array.shape))
 
 
-def tilings(case: Case) -> list[Tiling]:
+def tilings(case: Case, short: bool = False) -> list[Tiling]:
+    """One for each run of the case. `short` asks for short periods, whatever they cost."""
     axis = case.long_axis
     if axis is None:
         return []
-    thick = math.prod(axis.resized(case, 1).shape) > 4096
-    return [Tiling(axis, axis.length(case), prime) for prime in (_PRIMES_FOR_THICK_SLICES if thick else _PRIMES)]
+    length, step = axis.length(case), math.prod(axis.resized(case, 1).shape)
+    if length >= _DEAR_FROM and step <= _THIN and not axis.edges and not short:
+        return [Tiling(axis, length, _LONG_PRIME)]
+    return [Tiling(axis, length, prime) for prime in (_PRIMES_FOR_THICK_SLICES if step > 4096 else _PRIMES)]

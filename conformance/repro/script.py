@@ -47,7 +47,7 @@ def script(catalog: Catalog, case: Case, target: Target) -> str:
     reference = catalog.reference(case.op)
     ran: Lines = {}
     with recording(ran):
-        trial = prepare(case, reference)[0]
+        trial = prepare(case, reference, short=True)[0]
         right = list(trial.expectation.outputs.values())
         for outputs in (right, [np.nan * y if y.dtype.kind in "fc" else y for y in right]):
             trial.expectation.measure(outputs)

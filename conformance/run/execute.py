@@ -25,6 +25,9 @@ from conformance.worker.server import LARGE_BYTES
 #: After this many deaths in a row, other ops are tried, to see whether the target can run anything at all.
 _DEATHS_BEFORE_DOUBT = 3
 _DEAD = ("crash", "timeout")
+_SHORT_OF_MEMORY = ("no-room", "out-of-memory")
+#: More than any device has, so that no other large case runs meanwhile.
+_WHOLE_DEVICE = 1 << 60
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,9 @@ class Executor:
                         self._check_alive(case, lease, launches[case].reply["message"])
             for case in todo:
                 attempts.setdefault(case, []).append(_guarded(launches[case].finish))
-            todo = {
-                case: trials
-                for case, trials in todo.items()
-                if attempts[case][0].outcome in FAILURES or launches[case].reply.get("status") == "out-of-memory"
-            }
+            cramped = {case for case in todo if launches[case].reply.get("status") in _SHORT_OF_MEMORY}
+            todo = {case: todo[case] for case in todo if attempts[case][0].outcome in FAILURES or case in cramped}
+            memory = _WHOLE_DEVICE if cramped else memory
         return [result_of(case, target, *attempts[case]) for case in prepared]
 
     def _check_alive(self, dying: Case, lease: Lease, message: str) -> None:

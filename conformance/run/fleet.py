@@ -17,9 +17,9 @@ from conformance.worker.server import LARGE_BYTES
 
 #: Each extra worker on a GPU needs about this much of it for its context and caches.
 _BYTES_PER_WORKER = 4 << 30
-#: Small calls are fastest from one worker. Cases that need this much get up to three, so that the card stays busy
-#: while one of them allocates, or is being replaced after a failed launch.
-_OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 26, 3
+#: Small calls are fastest from one worker. Cases that need this much get up to four, so that the card stays busy
+#: while one of them allocates, loops on the host, or is being replaced after a failed launch.
+_OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 4
 
 
 class Grant(NamedTuple):

@@ -79,20 +79,27 @@ def resumable(path: Path, header: Header) -> list[Result]:
 
 
 def chunked(work: Mapping[str, Sequence[Case]]) -> list[Chunk]:
-    """Chunks of one op, with like signatures together. Large cases come first, so that none is left to run alone."""
+    """Chunks of one op, with like signatures together.
+
+    Large cases come first, so that none is left to run alone. Their ops take turns, since some keep the judges busy
+    and others the device.
+    """
     wanted = {target: set(cases) for target, cases in work.items()}
     everything = sorted(dict.fromkeys(itertools.chain(*work.values())), key=signature)
-    chunks = [part for _, cases in itertools.groupby(everything, lambda case: case.op) for part in _split(list(cases))]
-    chunks.sort(key=lambda cases: _weight(cases[0]) < _CHUNK_ELEMENTS)
+    large, small = [], []
+    for _, cases in itertools.groupby(everything, lambda case: case.op):
+        parts = list(_split(list(cases)))
+        large.append([part for part in parts if _weight(part[0]) >= _CHUNK_ELEMENTS])
+        small += [part for part in parts if _weight(part[0]) < _CHUNK_ELEMENTS]
     return [
         {target: mine for target in work if (mine := [case for case in cases if case in wanted[target]])}
-        for cases in chunks
+        for cases in (*filter(None, itertools.chain(*itertools.zip_longest(*large))), *small)
     ]
 
 
 def _weight(case: Case) -> int:
-    axis = case.long_axis
-    return math.prod(case.shape) if axis is None else max(axis.length(case), math.prod(case.shape)) // 8
+    """An oversized case fills a chunk."""
+    return math.prod(case.shape) if case.long_axis is None else _CHUNK_ELEMENTS
 
 
 def _split(cases: list[Case]) -> Iterator[list[Case]]:

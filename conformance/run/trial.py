@@ -32,10 +32,10 @@ class Trial:
     tiling: Tiling | None
 
 
-def prepare(case: Case, reference: ModuleType, timeout: float | None = None) -> list[Trial]:
-    """One trial, or one for each period of a tiled case."""
+def prepare(case: Case, reference: ModuleType, timeout: float | None = None, short: bool = False) -> list[Trial]:
+    """One trial, or one for each period of a tiled case. `short` is as for `tilings`."""
     with np.errstate(all="ignore"):
-        tiled = [_trial(case, reference, tiling, timeout) for tiling in tilings(case)]
+        tiled = [_trial(case, reference, tiling, timeout) for tiling in tilings(case, short)]
         return tiled or [_trial(case, reference, None, timeout)]
 
 
@@ -87,7 +87,8 @@ def _describe(
     case: Case, tiling: Tiling | None, role: str, name: str, array: Array, like_output: bool
 ) -> tuple[dict[str, Any], Array]:
     """How the worker is to place an array, and what to send of it: of a tiled array, one period."""
-    arranged = role == "operand" and array.dtype.kind in "fc" and array.ndim >= 2
+    # A backward kernel may go by the layout of the incoming gradient, which is channels-last in such a network.
+    arranged = (role == "operand" or case["layout"] == "channels-last") and array.dtype.kind in "fc" and array.ndim >= 2
     spec: dict[str, Any] = {
         "role": role,
         "name": name,

@@ -106,7 +106,7 @@ class Server:
             copies = [backend.download(output) for output in outputs]
             if not any(all(map(_same_bits, copies, earlier)) for earlier in distinct):
                 distinct.append(copies)
-        modified = [spec["name"] for spec, *both in zip(specs, tensors, arrays) if not self._intact(spec, *both)]
+        modified = [spec["name"] for spec, *both in zip(specs, tensors, arrays) if self._overwritten(spec, *both)]
         worn = backend.worn_out or bool(options["threads"])
         reply = {"outputs": described, "modified": modified, "calling": calling, "retire": worn and not request["hold"]}
         return reply, [copy for copies in distinct for copy in copies]
@@ -142,10 +142,15 @@ class Server:
             tensor = backend.upload(HostArrays().tile(array, spec["dtype"], axis, length), spec["dtype"])
         else:
             tensor = backend.tile(array, spec["dtype"], axis, length)
-        tensor = backend.arrange(tensor, spec["layout"])
-        if not self._intact(spec, tensor, array):
-            raise TileFault(f"the tiled input {spec['name']} was wrong on the device before the op ran")
-        return tensor
+        return backend.arrange(tensor, spec["layout"])
+
+    def _overwritten(self, spec: Header, tensor: Any, array: Any) -> bool:
+        """A tiled input that is not as it should be is the op's doing only if a fresh one comes out right."""
+        if self._intact(spec, tensor, array):
+            return False
+        if "tile" in spec and not self._intact(spec, self._place(spec, array), array):
+            raise TileFault(f"the tiled input {spec['name']} is wrong on the device before the op runs")
+        return True
 
     def _intact(self, spec: Header, tensor: Any, array: Any) -> bool:
         if "tile" not in spec:
@@ -161,7 +166,8 @@ class Server:
 
     def _do_release(self, request: Header, arrays: list[Any]) -> Message:
         self._held = []
-        if request["memory"] < LARGE_BYTES:
+        # A library's workspace can be far larger than the case.
+        if max(request["memory"], self.backend.cached_bytes() // 2) < LARGE_BYTES:
             return {}, []
         return {"retire": not self.backend.release()}, []
 

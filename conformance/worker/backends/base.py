@@ -134,6 +134,10 @@ class Backend(HostArrays, abc.ABC):
     def synchronize(self) -> None:
         """Wait for the device, so that a kernel's error is raised in the case that caused it."""
 
+    def cached_bytes(self) -> int:
+        """How much device memory the framework keeps for itself, if it says."""
+        return 0
+
     def release(self) -> bool:
         """Hand cached device memory back. False if only ending the process can."""
         return True

@@ -73,6 +73,9 @@ class CuPy(Backend):
     def synchronize(self) -> None:
         self.card.synchronize()
 
+    def cached_bytes(self) -> int:
+        return int(cupy.get_default_memory_pool().total_bytes())
+
     def release(self) -> bool:
         cupy.fft.config.get_plan_cache().clear()
         cupy.get_default_memory_pool().free_all_blocks()

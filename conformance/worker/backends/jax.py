@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from conformance.worker import tiles
+from conformance.worker import cuda_driver, tiles
 from conformance.worker.backends.base import Backend, Function, Unavailable, cpu_name
 from conformance.worker.tiles import Span, along, other_axes
 
 #: Live compilations use up memory maps, and a process that runs out of them aborts.
 _MAPS_BEFORE_CLEARING = 30_000
-#: JAX never hands GPU memory back, so a worker that holds more than this is replaced.
+#: JAX's own pool never hands GPU memory back, so a worker that holds more than this is replaced.
 _POOL_BYTES = 1 << 31
 
 
@@ -55,6 +55,10 @@ class Jax(Backend):
         super().__init__(device, index, variants)
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.9")
+        # Without a pool, workers can share a card. JAX then stops counting memory, so the driver has to be at hand.
+        if self.on_gpu and cuda_driver.is_present():
+            os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "platform")
+        self._allocator = os.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "default")
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_default_matmul_precision", "highest")
         if not self.on_gpu:
@@ -91,6 +95,7 @@ class Jax(Backend):
                 architecture=capability if platform == "rocm" else "sm_" + capability.replace(".", ""),
             )
             found["versions"][platform] = _toolkit_version(platform, text)
+            found["settings"]["allocator"] = self._allocator
         return found
 
     def transformed(self, function: Function, derivative: str, wrt: Sequence[int]) -> Function:
@@ -160,11 +165,15 @@ class Jax(Backend):
         return tuple(jax.jvp(function, tuple(operands), tuple(tangents))[1])
 
     def release(self) -> bool:
-        return not self.on_gpu or bool((self.device.memory_stats() or {}).get("pool_bytes", np.inf) <= _POOL_BYTES)
+        if not self.on_gpu or self._allocator == "platform":
+            return True
+        return bool((self.device.memory_stats() or {}).get("pool_bytes", np.inf) <= _POOL_BYTES)
 
     def free_memory(self) -> int | None:
         if not self.on_gpu:
             return super().free_memory()
+        if self._allocator == "platform":
+            return cuda_driver.free_bytes(self.index)
         stats = self.device.memory_stats() or {}
         return int(stats["bytes_limit"] - stats["bytes_in_use"]) if stats.get("bytes_limit") else None
 

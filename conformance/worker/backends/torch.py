@@ -118,6 +118,9 @@ class Torch(Backend):
         if self.on_gpu:
             torch.cuda.synchronize()
 
+    def cached_bytes(self) -> int:
+        return int(torch.cuda.memory_reserved()) if self.on_gpu else 0
+
     def release(self) -> bool:
         if self.on_gpu:
             torch.cuda.empty_cache()
