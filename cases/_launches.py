@@ -18,7 +18,7 @@ Template = str | Mapping[str, Any]
 GRID_LIMIT = [65535, 65536, 65537]
 #: The same limit, for kernels that give each block 8 to 512 items.
 BLOCKED_LIMITS = [length * block for block in (8, 32, 128, 512) for length in GRID_LIMIT]
-#: For a routine that takes seconds at the longest of those.
+#: For a routine that takes seconds at the longest of those, however small the rest: it crosses the last limits once.
 FEWER_LIMITS = [*BLOCKED_LIMITS[:6], BLOCKED_LIMITS[-1]]
 
 FORWARD: list[dict[str, str]] = [{}]
@@ -83,6 +83,8 @@ def large_batches(
     loops: bool = False,
     huge: bool = True,
     modes: Sequence[dict[str, str]] = BOTH_WAYS,
+    limits: Sequence[int] = BLOCKED_LIMITS,
+    column_limits: Sequence[int] = BLOCKED_LIMITS,
     **fixed: Any,
 ) -> Iterator[Grid]:
     """For an op on matrices. One that libraries run as a loop over the batch (`loops`) stops at the first limit.
@@ -90,9 +92,10 @@ def large_batches(
     An iterative one (not `huge`) would take minutes on 2^31 elements, and stops short of that.
     """
     fixed = {"kind": "even", **fixed}
-    yield from long_axes([f"{{n}}x{core}"], FORWARD if loops else modes, [] if loops else None, **fixed)
+    yield from long_axes([f"{{n}}x{core}"], FORWARD if loops else modes, [] if loops else None, limits, **fixed)
     if rhs:
-        yield from long_axes([{"shape": shape, "rhs": "{n}"} for shape in ("2x2", "2x2x2")], FORWARD, **fixed)
+        columns = [{"shape": shape, "rhs": "{n}"} for shape in ("2x2", "2x2x2")]
+        yield from long_axes(columns, FORWARD, limits=column_limits, **fixed)
     if huge and not loops:
         yield from many_elements(["{n}x8x8"], FORWARD, dtypes=["float32"] * 3, **fixed)
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from conformance import Axis, Case, Grid, Inputs, Op, Param, Trait, cycle, grid
 from conformance.inputs.build import gaussian
 
-from ._launches import BOTH_LAYOUTS, BOTH_WAYS, long_axes, many_elements
+from ._launches import BLOCKED_LIMITS, BOTH_LAYOUTS, BOTH_WAYS, long_axes, many_elements
 
 _NAMES = ("batch", "channels", "depth", "height", "width")
 #: Ordinary shapes with one to three spatial axes. Odd sizes keep resampling clear of ties.
@@ -88,6 +88,7 @@ def oversized_images(
     half: bool = True,
     slim: Mapping[str, Any] | None = None,
     huge: Mapping[str, Any] | None = None,
+    limits: Sequence[int] = BLOCKED_LIMITS,
     **fixed: Any,
 ) -> Iterator[Grid]:
     """`spatial` is the length to give a spatial axis, or None for an op whose spatial axes cannot be tiled.
@@ -99,7 +100,7 @@ def oversized_images(
     shapes = [shape.replace("{long}", spatial or "") for shape in _ONE_LONG if spatial or "{long}" not in shape]
     for modes, ranked in [(BOTH_WAYS, shapes[: 3 if spatial else 2]), (BOTH_LAYOUTS, shapes[3 if spatial else 2 :])]:
         slimmer = None if slim is None else [{"shape": shape.replace("3", "2"), **slim} for shape in ranked]
-        yield from long_axes(ranked, modes, slimmer, **fixed)
+        yield from long_axes(ranked, modes, slimmer, limits, **fixed)
     dtypes = ["float32", *["float16" if half else "float32"] * 2]
     fixed.update(huge or {})
     yield from many_elements(_ALL_LONG[: 4 if spatial else 2], BOTH_LAYOUTS, scale_up**2, dtypes, **fixed)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from conformance import Case, Grid, Inputs, grid
 
 from ._coverage import awkward, derivatives, every_kind, squares, triangles
-from ._launches import large_batches
+from ._launches import FEWER_LIMITS, large_batches
 from ._matrices import CHOLESKY_FACTORS, TRIANGLE, lower_factor, matrix_op, stored
 
 
@@ -20,7 +20,7 @@ def grids() -> Iterator[Grid]:
     yield from awkward(CHOLESKY_FACTORS)
     yield triangles()
     yield from derivatives(triangle=["lower", "upper"])
-    yield from large_batches()
+    yield from large_batches(limits=FEWER_LIMITS)
     yield grid("full", "as reported on ROCm", kind="even", shape="20x425x425", dtype="float64")
 
 

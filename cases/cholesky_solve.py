@@ -7,7 +7,7 @@ from numpy.random import Generator
 from conformance import Case, Grid, Inputs, cycle, grid
 
 from ._coverage import FLOATS, awkward, derivatives, every_kind, squares, triangles
-from ._launches import large_batches
+from ._launches import FEWER_LIMITS, large_batches
 from ._matrices import CHOLESKY_FACTORS, RIGHT_HAND_SIDE, TRIANGLE, lower_factor, matrix_op, right_hand_side, stored
 
 
@@ -30,7 +30,7 @@ def grids() -> Iterator[Grid]:
     )
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from derivatives(triangle=["lower", "upper"])
-    yield from large_batches(rhs=True)
+    yield from large_batches(rhs=True, limits=FEWER_LIMITS)
     yield grid("standard", "as reported on ROCm", kind="even", shape="65536x5x5", dtype="float64", rhs=10)
     yield grid("standard", "as reported on MAGMA", kind="even", shape="11x100x100", dtype="float32", rhs=200)
 

@@ -28,7 +28,7 @@ def grids() -> Iterator[Grid]:
     yield from ordinary(["1x1x2x2", "2x3x5x7", "3x17x8x4"], outside=["zeros", "border"], centres=["half", "corners"])
     points = [{"shape": "1x2x4x4", name: "{n}"} for name in ("rows", "columns")]
     yield from long_axes(["{n}x1x2x2", "1x{n}x2x2", *points], BOTH_LAYOUTS)
-    yield from many_elements(["{n}x64x8x8", "64x{n}x8x8"], BOTH_LAYOUTS, dtypes=["float32"] * 3, rows=4, columns=4)
+    yield from many_elements(["{n}x64x8x8", "1024x{n}x8x8"], BOTH_LAYOUTS, dtypes=["float32"] * 3, rows=4, columns=4)
     points = [{"shape": "2x64x4x4", "rows": "16", "columns": "16", name: "{n}"} for name in ("rows", "columns")]
     yield from many_elements(points, BOTH_LAYOUTS, dtypes=["float32"] * 3)
 

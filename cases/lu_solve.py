@@ -8,7 +8,7 @@ from numpy.random import Generator
 from conformance import Case, Grid, Inputs, cycle, grid, pairs
 
 from ._coverage import FLOATS, awkward, derivatives, every_kind, squares
-from ._launches import large_batches
+from ._launches import FEWER_LIMITS, large_batches
 from ._matrices import GENERAL, RIGHT_HAND_SIDE, TRANSPOSE, matrix_op, right_hand_side, stack, without
 
 # The factors of a matrix that is singular only to rounding differ from one LAPACK to the next.
@@ -49,7 +49,7 @@ def grids() -> Iterator[Grid]:
     )
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from derivatives()
-    yield from large_batches(rhs=True)
+    yield from large_batches(rhs=True, column_limits=FEWER_LIMITS)  # Rows are swapped a column at a time.
     yield grid("full", "as reported on MAGMA", kind="even", shape="1x1109x1109", dtype="float32", rhs=1109)
 
 

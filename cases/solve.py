@@ -7,7 +7,7 @@ from numpy.random import Generator
 from conformance import Case, Grid, Inputs, cycle, grid
 
 from ._coverage import FLOATS, awkward, derivatives, every_kind, squares
-from ._launches import large_batches
+from ._launches import FEWER_LIMITS, large_batches
 from ._matrices import GENERAL, RIGHT_HAND_SIDE, matrix_op, right_hand_side, stack
 
 
@@ -36,7 +36,7 @@ def grids() -> Iterator[Grid]:
     yield grid("standard", "a vector", kind="even", shape="5x5", vector=True, dtype=FLOATS[::3])
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from derivatives()
-    yield from large_batches(rhs=True)
+    yield from large_batches(rhs=True, column_limits=FEWER_LIMITS)  # Rows are swapped a column at a time.
     yield grid("standard", "as reported on ROCm", kind="dominant", shape="65537x3x3", dtype="float32", rhs=1)
     yield grid("standard", "as reported on MAGMA", kind="normal", shape="2x3x3", dtype="float64", rhs=4096)
     yield grid("standard", "as reported on MAGMA", kind="even", shape="65536x12x12", dtype="float32", rhs=1)

@@ -8,6 +8,7 @@ import pytest
 
 from conformance.inputs.tiling import tilings
 from conformance.worker import tiles
+from conformance.worker.backends.base import Backend
 from tests.helpers import FAULTY, ids, run
 from tests.oracle.bench import CATALOG, attempt_at, cases_of, trials_of
 from tests.oracle.faults import entry, output
@@ -89,6 +90,34 @@ def test_tiles_may_differ_where_the_answer_is_not_unique():
         return [w, v]
 
     assert attempt_at(CATALOG.case("eigh/even/5000x3x3/float64"), flipping).outcome == "pass"
+
+
+def test_gradients_may_round_differently_in_every_tile_but_not_past_the_limit():
+    case = CATALOG.case("roll/normal/300007x2x3/float32/derivative:reverse")
+    eps = np.finfo("f").eps
+
+    def noisy(outlier):
+        def evaluate(self, *arguments):
+            (gradient,) = plain(self, *arguments)
+            noise = np.random.default_rng(0).uniform(-8, 8, gradient.shape)
+            noise[-1000, 1, 1] = outlier
+            return [gradient + gradient.new_tensor(noise) * eps * gradient.abs().max()]
+
+        return mock.patch.object(Backend, "evaluate", evaluate)
+
+    plain = Backend.evaluate
+    with noisy(25):
+        assert attempt_at(case, None, "torch").outcome == "pass"
+    with noisy(32):
+        assert attempt_at(case, None, "torch").outcome == "wrong"
+
+
+def test_one_long_period_stands_for_two_short_ones():
+    case = CATALOG.case("roll/normal/524296x2x3/float32")
+    assert len(trials_of(case)) == 1
+    assert attempt_at(case).outcome == "pass"
+    for shift in (61, 59, 61 * 59, 65535, 65536):
+        assert attempt_at(case, entry(0, slice(shift, shift + 9), lambda y: y[:9])).outcome == "wrong"
 
 
 def test_an_overwritten_input_is_noticed_deep_inside():

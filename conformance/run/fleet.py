@@ -20,6 +20,8 @@ _BYTES_PER_WORKER = 4 << 30
 #: Small calls are fastest from one worker. Cases that need this much get up to four, so that the card stays busy
 #: while one of them allocates, loops on the host, or is being replaced after a failed launch.
 _OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 4
+#: Cases run side by side while their needs fit in this part of the device's memory.
+_SHARED_PART = 0.85
 
 
 class Grant(NamedTuple):
@@ -116,7 +118,7 @@ class Fleet:
         most = max(min(wanted, self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
         memory = memory if memory >= LARGE_BYTES else 0
         in_use = sum(size for other, size in self._reserved.items() if _same_device(self._owner[other], crew))
-        if memory and in_use and in_use + memory > 0.6 * (crew.free or 0):
+        if memory and in_use and in_use + memory > _SHARED_PART * (crew.free or 0):
             return None
         allowed = crew.slots[:most] if slot is None else [slot]
         if (chosen := next((idle for idle in crew.idle if idle in allowed), None)) is not None:

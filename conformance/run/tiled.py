@@ -85,7 +85,7 @@ class _Outputs:
                 return self._located(other, first, self.ends, suspects)
             suspects[index] = False
             if judged < _MOST_EXEMPLARS and suspects.any():
-                suspects &= self._differing(tile, _SAME_EPS) > 0
+                suspects &= self._differing(tile, _SAME_EPS, self._slack(other)) > 0
         return attempt("internal", f"{int(suspects.sum())} tiles differ from those that passed: too many to judge")
 
     def _measure(self, tile: list[Array], ends: list[tuple[Array, Array]], seconds: float) -> Attempt:
@@ -142,8 +142,15 @@ class _Outputs:
     def _tile(self, index: int) -> list[Array]:
         return [self._read(at, self.head + index * self.period, self.period) for at in range(len(self.axes))]
 
-    def _differing(self, tile: list[Array], tolerance: float) -> Array:
-        counts = [self._compare(at, part, self._margin(part, tolerance)) for at, part in enumerate(tile)]
+    def _slack(self, passed: Attempt) -> float:
+        """How far any element may be from a tile that passed and still pass, where the check is a plain distance."""
+        unit = self.trial.expectation.unit
+        if unit is None or np.ndim(unit):
+            return 0
+        return 0.9 * float(unit) * min(check.limit - (check.value or 0) for check in passed.checks)
+
+    def _differing(self, tile: list[Array], tolerance: float, slack: float = 0) -> Array:
+        counts = [self._compare(at, part, max(self._margin(part, tolerance), slack)) for at, part in enumerate(tile)]
         return np.asarray(np.sum(counts, axis=0))
 
     def _compare(self, at: int, exemplar: Array, margin: float) -> Array:

@@ -105,10 +105,10 @@ class Held:
     def read(self, axis: int, start: int, width: int) -> Any:
         return self.arrays.read(self.tensor, axis, start, width)
 
-    def compare(self, span: Span, tile: Any, tolerance: float) -> Any:
+    def compare(self, span: Span, tile: Any, tolerance: float, prove: bool = True) -> Any:
         """How many elements of each tile differ from `tile`; an empty array if none does."""
         chunk = span._replace(count=min(max(CHUNK_ELEMENTS // tile.size, 1), span.count))
-        if not self.on_host:
+        if prove and not self.on_host:
             self._prove_sighted(chunk, tile, tolerance)
         exemplar = self.arrays.exemplar(tile, self.dtype, span.axis)
         # The last chunk overlaps, so that all have one shape.
@@ -130,11 +130,14 @@ class Held:
             raise TileFault("the comparison of tiles on the device missed a planted difference")
 
     def repeats(self, block: Any, axis: int, length: int) -> bool:
-        """Whether the array is `block` over and over. Its far end is checked on the host as well."""
+        """Whether the array is `block` over and over. Its far end is checked on the host as well.
+
+        The comparison is not proved here, since it is on the same case's outputs.
+        """
         period = block.shape[axis]
         last = np.roll(block, -(length % period), axis)
         return (
             self.tensor.shape[axis] == length
             and np.array_equal(self.read(axis, length - period, period), last)
-            and not self.compare(Span(axis, 0, period, length // period), block, 0).any()
+            and not self.compare(Span(axis, 0, period, length // period), block, 0, prove=False).any()
         )
