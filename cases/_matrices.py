@@ -52,13 +52,17 @@ def matrix_op(
     grids: Callable[[], Iterable[Grid]],
     params: Mapping[str, Param] | None = None,
     more_axes: Sequence[Axis] = (),
+    looped: bool = False,
 ) -> Op:
-    """`member` says which matrix of a batch has the case's kind. The others are well-conditioned."""
+    """`member` says which matrix of a batch has the case's kind. The others are well-conditioned.
+
+    `looped` says that libraries take the batch a matrix at a time.
+    """
     params = {"member": Param("all", ["first", "middle", "last"], data_only=True), **(params or {})}
 
     def axes(case: Case) -> list[Axis]:
         batched = len(case.shape) > 2 and case.params.get("broadcast", "none") == "none"
-        batch = Axis("batch", 0, dict.fromkeys(("a", "b", "pivots", "permutation"), 0), 0)
+        batch = Axis("batch", 0, dict.fromkeys(("a", "b", "pivots", "permutation"), 0), 0, looped=looped)
         columns = Axis("rhs", "rhs", {"b": -1}, -1)
         return [*[batch] * batched, *[columns] * ("rhs" in params), *more_axes]
 

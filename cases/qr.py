@@ -30,4 +30,4 @@ def grids() -> Iterator[Grid]:
     yield from large_batches("4x3", loops=True)
 
 
-OP = matrix_op("qr", "A = Q R", GENERAL, one_matrix, grids, {"mode": Param("reduced", ["complete", "r"])})
+OP = matrix_op("qr", "A = Q R", GENERAL, one_matrix, grids, {"mode": Param("reduced", ["complete", "r"])}, looped=True)

@@ -96,6 +96,7 @@ class Axis:
     `size` is where the case states the axis's length: an index into its shape, or the name of a parameter.
     `operands` gives the axis's position in each operand that has it, and `output` its position in every output.
     `ratio` is (input steps, output steps); `edges` is set where the two ends of the output differ from the middle.
+    `looped` is set where libraries make a launch for each step, so that even a short run along it is dear.
     """
 
     name: str
@@ -104,6 +105,7 @@ class Axis:
     output: int
     ratio: tuple[int, int] = (1, 1)
     edges: bool = False
+    looped: bool = False
 
     def length(self, case: Case) -> int:
         return case.shape[self.size] if isinstance(self.size, int) else int(case[self.size])

@@ -12,6 +12,8 @@ from torch.nn import functional
 
 #: The most blocks that a launch grid holds in y and z.
 _GRID = 65535
+#: The workspace for this many small matrices is 2 GiB.
+_EIGH_BATCH = 8192
 
 
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Any:
@@ -180,9 +182,9 @@ def _finite(A: Tensor) -> Tensor:
 
 
 def _in_batches(function: Callable[[Tensor], Sequence[Tensor]], A: Tensor) -> Sequence[Tensor]:
-    if A.device.type == "cpu" or math.prod(A.shape[:-2]) <= _GRID:
+    if A.device.type == "cpu" or math.prod(A.shape[:-2]) <= _EIGH_BATCH:
         return function(A)
-    pieces = zip(*map(function, A.flatten(0, -3).split(_GRID // 2)))
+    pieces = zip(*map(function, A.flatten(0, -3).split(_EIGH_BATCH)))
     return [torch.cat(piece).unflatten(0, A.shape[:-2]) for piece in pieces]
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from conformance.case.model import Case
 from conformance.case.suite import Catalog
 from conformance.results.schema import FAILURES, Attempt, Result, attempt
-from conformance.run.fleet import Lender
+from conformance.run.fleet import WHOLE_DEVICE, Lender
 from conformance.run.lease import Lease
 from conformance.run.link import TargetUnavailable
 from conformance.run.replies import judge
@@ -26,8 +26,6 @@ from conformance.worker.server import LARGE_BYTES
 _DEATHS_BEFORE_DOUBT = 3
 _DEAD = ("crash", "timeout")
 _SHORT_OF_MEMORY = ("no-room", "out-of-memory")
-#: More than any device has, so that no other large case runs meanwhile.
-_WHOLE_DEVICE = 1 << 60
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ class Executor:
                 attempts.setdefault(case, []).append(_guarded(launches[case].finish))
             cramped = {case for case in todo if launches[case].reply.get("status") in _SHORT_OF_MEMORY}
             todo = {case: todo[case] for case in todo if attempts[case][0].outcome in FAILURES or case in cramped}
-            memory = _WHOLE_DEVICE if cramped else memory
+            memory = WHOLE_DEVICE if cramped else memory
         return [result_of(case, target, *attempts[case]) for case in prepared]
 
     def _check_alive(self, dying: Case, lease: Lease, message: str) -> None:

@@ -17,11 +17,13 @@ from conformance.worker.server import LARGE_BYTES
 
 #: Each extra worker on a GPU needs about this much of it for its context and caches.
 _BYTES_PER_WORKER = 4 << 30
-#: Small calls are fastest from one worker. Cases that need this much get up to four, so that the card stays busy
+#: Small calls are fastest from one worker. Cases that need this much get up to six, so that the card stays busy
 #: while one of them allocates, loops on the host, or is being replaced after a failed launch.
-_OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 4
+_OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 6
 #: Cases run side by side while their needs fit in this part of the device's memory.
 _SHARED_PART = 0.85
+#: The memory to ask for if nothing else is to run meanwhile. Even a small case can take a huge workspace.
+WHOLE_DEVICE = 1 << 60
 
 
 class Grant(NamedTuple):
@@ -117,8 +119,10 @@ class Fleet:
         wanted = max(crew.most, _OVERLAPPING_WORKERS if memory >= _OVERLAPPED_BYTES else 1)
         most = max(min(wanted, self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
         memory = memory if memory >= LARGE_BYTES else 0
-        in_use = sum(size for other, size in self._reserved.items() if _same_device(self._owner[other], crew))
-        if memory and in_use and in_use + memory > _SHARED_PART * (crew.free or 0):
+        beside = [size for other, size in self._reserved.items() if _same_device(self._owner[other], crew)]
+        if beside and WHOLE_DEVICE in (memory, *beside):
+            return None
+        if memory and sum(beside) and sum(beside) + memory > _SHARED_PART * (crew.free or 0):
             return None
         allowed = crew.slots[:most] if slot is None else [slot]
         if (chosen := next((idle for idle in crew.idle if idle in allowed), None)) is not None:
