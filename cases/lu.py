@@ -2,11 +2,27 @@
 
 from collections.abc import Iterator
 
-from conformance import Grid, Param, cycle, grid
+import numpy as np
+from numpy.random import Generator
+
+from conformance import Case, Grid, Inputs, Param, cycle, grid
+from conformance.checks import numerics as nm
 
 from ._coverage import FLOATS, awkward, both_ways, derivatives, every_kind, squares
 from ._launches import FORWARD, large_batches
-from ._matrices import GENERAL, matrix_op, one_matrix
+from ._matrices import GENERAL, matrix_op, stack
+
+
+def inputs(case: Case, rng: Generator) -> Inputs:
+    """The factors' derivatives depend on the pivots, and libraries differ on which complex entry is the largest.
+
+    So for a derivative the multipliers are shrunk to below 1/√2, where every rule picks the same rows.
+    """
+    a = stack(case, rng)
+    if case["derivative"] != "none":
+        permutation, lower, upper = nm.unpacked(*nm.lu_factor(a))
+        a = permutation @ (lower - 0.55 * np.tril(lower, -1)) @ upper
+    return Inputs({"a": a})
 
 
 def grids() -> Iterator[Grid]:
@@ -49,4 +65,4 @@ def grids() -> Iterator[Grid]:
     yield grid("full", "as reported on ROCm", kind="triangular", shape="1000000x6x6", dtype="float32", form="packed")
 
 
-OP = matrix_op("lu", "A = P L U", GENERAL, one_matrix, grids, {"form": Param("plu", ["packed"]), "pivot": Param(True)})
+OP = matrix_op("lu", "A = P L U", GENERAL, inputs, grids, {"form": Param("plu", ["packed"]), "pivot": Param(True)})

@@ -103,3 +103,25 @@ def test_tensorflow_says_when_it_uses_the_cpu_and_keeps_the_gradient(adjoint):
     with mock.patch.object(fixes, "_gpu_lacks_solve", return_value=True), pytest.warns(fixes.CpuFallbackWarning):
         ours = tf.function(gradients)(fixes.solve, fixes.expm)
     assert np.allclose(ours, gradients(tf.linalg.solve, tf.linalg.expm), 1e-12, 0)
+
+
+def test_jax_lu_redoes_only_the_doubtful_matrices_and_keeps_the_others_gradients():
+    import jax
+
+    from conformance.fixes.jax import _repaired_lu
+
+    native = jax.lax.linalg.lu
+
+    def spoiling(x):
+        packed, pivots, permutation = native(x)
+        if x.ndim == 2:
+            return packed, pivots, permutation
+        return packed.at[1, 2, 3].set(np.nan), pivots.at[1, 2].set(0), permutation.at[1, 2].set(0)
+
+    x = np.random.default_rng(0).standard_normal((2, 3, 5, 5)).astype("f")
+    x[1, 2, :, 2] = 0
+    with mock.patch.object(jax.lax.linalg, "lu", spoiling):
+        factors = _repaired_lu(x)
+        gradient = jax.grad(lambda x: _repaired_lu(x)[0][0].sum())(x)
+    assert all(map(np.array_equal, factors, native(x)))
+    assert np.allclose(gradient[0], jax.grad(lambda x: native(x)[0].sum())(x[0]))

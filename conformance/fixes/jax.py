@@ -59,9 +59,9 @@ _det_by_lu.defjvp(lambda a, da: (_det_by_lu(*a), jax.jvp(jnp.linalg.det, a, da)[
 
 
 def lu(x: Any) -> tuple[Any, Any, Any]:
-    """`jax.lax.linalg.lu`. A GPU's batched kernel goes wrong after a zero pivot, so that batch is redone singly.
+    """`jax.lax.linalg.lu`. A GPU's batched kernel goes wrong after a zero pivot, so those matrices are redone singly.
 
-    Its kernel for one matrix swallows NaN, which is put back.
+    Its kernel for one matrix swallows NaN, which is put back. Pass a batch whole: `vmap` makes it one kernel again.
     """
     native = jax.default_backend() == "cpu" or not x.size
     packed, pivots, permutation = jax.lax.linalg.lu(x) if native else _repaired_lu(x)
@@ -70,12 +70,21 @@ def lu(x: Any) -> tuple[Any, Any, Any]:
 
 @partial(jax.jit)
 def _repaired_lu(x: Any) -> tuple[Any, Any, Any]:
-    def singly() -> Any:
-        parts = jax.lax.map(jax.lax.linalg.lu, x.reshape(-1, *x.shape[-2:]))
-        return tuple(part.reshape(like.shape) for part, like in zip(parts, factors))
-
     factors = tuple(jax.lax.linalg.lu(x))
     if math.prod(x.shape[:-2]) > 1:
-        sound = jnp.isfinite(factors[0]).all() & (jnp.diagonal(factors[0], axis1=-2, axis2=-1) != 0).all()
-        factors = jax.lax.cond(sound, lambda: factors, singly)
+        packed = factors[0]
+        doubtful = ~(jnp.isfinite(packed).all((-2, -1)) & (jnp.diagonal(packed, axis1=-2, axis2=-1) != 0).all(-1))
+        redone = _redone_singly(*jax.lax.stop_gradient((x, factors)), doubtful)
+        factors = (jnp.where(doubtful[..., None, None], redone[0], packed), *redone[1:])
     return jnp.where(jnp.isnan(x), jnp.nan, factors[0]), factors[1], factors[2]
+
+
+def _redone_singly(x: Any, factors: tuple[Any, ...], doubtful: Any) -> Any:
+    """The loop's length is a value and not a constant: for a GPU, XLA's compile time grows with a known length."""
+    places = jnp.flatnonzero(doubtful, size=doubtful.size)
+
+    def redo(step: Any, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        at = jnp.unravel_index(places[step], doubtful.shape)
+        return tuple(part.at[at].set(new) for part, new in zip(parts, jax.lax.linalg.lu(x[at])))
+
+    return jax.lax.fori_loop(0, doubtful.sum(), redo, factors)

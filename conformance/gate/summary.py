@@ -47,7 +47,7 @@ def print_summary(console: Console, judgement: Judgement) -> None:
                 say(console, f"{column.label}: the witness of {result.gap} passes; it may be fixed here", "yellow")
 
     table = Table("target", box=None, pad_edge=False)
-    table.columns[0].no_wrap = True
+    table.columns[0].overflow = "fold"
     for verdict in VERDICTS:
         table.add_column(verdict, justify="right", no_wrap=True)
     for column in judgement.columns:
