@@ -93,12 +93,25 @@ def _columns(runs: Sequence[Run]) -> list[Column]:
             namesakes = [entry for entry in columns if entry[0].target == target]
             fits = (e for e in namesakes if _stack(e[0].environment) == _stack(environment) and e[1].isdisjoint(ids))
             if (entry := next(fits, None)) is None:
-                label = f"{target} ({len(namesakes) + 1}: {run.path.name})" if namesakes else target
+                label = _label(target, run, [column for column, _ in namesakes])
                 entry = Column(label, target, environment, run.header.selection, run.header.started), set()
                 columns.append(entry)
             entry[0].results.extend(results.values())
             entry[1].update(ids)
     return sorted((column for column, _ in columns), key=_place)
+
+
+def _label(target: str, run: Run, namesakes: Sequence[Column]) -> str:
+    """A second column for a target is named after its selection, if that is short and sets it apart."""
+
+    def selected(selection: Selection) -> str:
+        return ", ".join([selection.tier, *selection.where])
+
+    if not namesakes:
+        return target
+    mine = selected(run.header.selection)
+    distinct = len(mine) <= 30 and all(selected(column.selection) != mine for column in namesakes)
+    return f"{target} ({mine})" if distinct else f"{target} ({len(namesakes) + 1}: {run.path.name})"
 
 
 def _place(column: Column) -> tuple[bool, bool, int, bool]:
