@@ -129,3 +129,10 @@ def test_junit_keeps_hostile_text_as_text(tmp_path):
     assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     assert suite.find("testcase/failure").get("message") == '<a href="x">&]]>\ufffd\ufffd[2J'
     assert "\x1b" not in done.stdout
+
+
+def test_a_repeated_case_gets_a_column_named_after_what_sets_it_apart(tmp_path):
+    paths = [stored_run(tmp_path / f"{name}.jsonl", [CASE]) for name in "abc"]
+    paths[1].write_text(paths[1].read_text().replace('"standard", "where": []', '"full", "where": ["oversized=true"]'))
+    labels = [column.label for column in judge_files(paths, None, [], True, False, None).columns]
+    assert labels == ["torch:gpu", "torch:gpu (full, oversized=true)", "torch:gpu (3: c.jsonl)"]

@@ -74,7 +74,7 @@ def _repaired_lu(x: Any) -> tuple[Any, Any, Any]:
     if math.prod(x.shape[:-2]) > 1:
         packed = factors[0]
         doubtful = ~(jnp.isfinite(packed).all((-2, -1)) & (jnp.diagonal(packed, axis1=-2, axis2=-1) != 0).all(-1))
-        redone = _redone_singly(*jax.lax.stop_gradient((x, factors)), doubtful)
+        redone = _redone_singly(jax.lax.stop_gradient(x), jax.lax.stop_gradient(factors), doubtful)
         factors = (jnp.where(doubtful[..., None, None], redone[0], packed), *redone[1:])
     return jnp.where(jnp.isnan(x), jnp.nan, factors[0]), factors[1], factors[2]
 

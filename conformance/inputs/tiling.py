@@ -13,7 +13,7 @@ from conformance.case.model import Array, Axis, Case
 #: a buffer left over from the first run cannot hold the second's answer. None divides 2^k or 2^k ± 1 at a limit.
 _PRIMES, _PRIMES_FOR_THICK_SLICES = (61, 59), (11, 7)
 #: One period longer than 61 x 59 hides no more than the pair does. It spares the second run where launches are dear
-#: (from this length, or a looped axis) and the small problem stays small (up to this many elements a step, with no edges).
+#: (on a looped axis, or from this length) and the small problem stays small (no edges, and this many elements a step).
 _LONG_PRIME, _DEAR_FROM, _THIN = 3607, 8 * 65535, 64
 
 

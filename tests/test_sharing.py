@@ -1,0 +1,61 @@
+"""Several workers on one card."""
+
+import ctypes
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+
+from conformance.case.target import parse_target
+from conformance.run import fleet as fleets
+from conformance.worker import cuda_driver
+from conformance.worker.server import Server
+from tests.oracle.bench import CATALOG
+
+GIB = 1 << 30
+
+
+@pytest.fixture
+def fleet():
+    """For a card with 100 GiB free, with no process behind its workers."""
+    with mock.patch.object(fleets, "WorkerProcess"):
+        made = fleets.Fleet(CATALOG, None, cores=16)
+        made._crews["gpu"] = fleets._Crew(parse_target("torch:gpu", CATALOG.variants), b"", free=100 * GIB)
+        yield made
+
+
+def test_large_cases_run_side_by_side_only_while_they_fit(fleet):
+    first, second = (fleet.offer("gpu", 40 * GIB, None) for _ in range(2))
+    assert first.slot != second.slot
+    assert fleet.offer("gpu", 40 * GIB, None) is None
+    fleet.release(first)
+    assert fleet.offer("gpu", 40 * GIB, None)
+
+
+def test_a_second_try_for_memory_has_the_card_to_itself(fleet):
+    cramped, small = (fleet.offer("gpu", GIB // 8, None) for _ in range(2))
+    fleet.release(cramped)
+    assert fleet.offer("gpu", fleets.WHOLE_DEVICE, cramped.slot) is None
+    fleet.release(small)
+    assert fleet.offer("gpu", fleets.WHOLE_DEVICE, cramped.slot)
+    assert fleet.offer("gpu", GIB // 8, None) is None
+
+
+@pytest.mark.parametrize(("cached", "releases"), [(GIB // 8, 0), (17 * GIB, 1)])
+def test_a_huge_workspace_is_handed_back_after_a_small_case(cached, releases):
+    backend = mock.Mock(**{"cached_bytes.return_value": cached})
+    Server(backend).handle({"do": "release", "memory": 1000}, [])
+    assert backend.release.call_count == releases
+
+
+@pytest.mark.parametrize(("status", "expected"), [(0, 5 * GIB), (201, None)])
+def test_the_drivers_free_memory_is_used_only_if_it_answers(status, expected):
+    def get_info(free, total):
+        ctypes.cast(free, ctypes.POINTER(ctypes.c_size_t))[0] = 5 * GIB
+        return status
+
+    popped = mock.Mock()
+    library = SimpleNamespace(cuCtxPushCurrent_v2=lambda _: 0, cuMemGetInfo_v2=get_info, cuCtxPopCurrent_v2=popped)
+    with mock.patch.multiple(cuda_driver, _library=lambda: library, _context=lambda index: ctypes.c_void_p(1)):
+        assert cuda_driver.free_bytes(0) == expected
+    popped.assert_called_once()
