@@ -10,11 +10,12 @@ FRAMEWORKS ?= torch==2.13.0 $(if $(CUDA),'tensorflow[and-cuda]' 'jax[cuda$(CUDA)
 run: $(VENV)/.frameworks
 	$(BIN)/conformance run --tier smoke --html conformance-report.html
 
+# The tests start hundreds of processes, which cached bytecode spares compiling.
 test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2 --dist worksteal
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n 2 --dist worksteal
 
 oracle: $(VENV)/.dev
 	$(BIN)/python -m tests.oracle

@@ -31,8 +31,8 @@ def results_in(path):
 
 
 def run(folder, *arguments, name="results.jsonl", **options):
-    """The finished command, with its `results` by case id."""
-    done = conformance("run", *arguments, "--out", folder / name, **options)
+    """The finished command, with its `results` by case id. Unless told, it has one job, and so imports only once."""
+    done = conformance("run", "--jobs", "1", *arguments, "--out", folder / name, **options)
     done.path = folder / name
     done.results = results_in(done.path) if done.path.exists() else {}
     return done

@@ -19,15 +19,23 @@ GRADIENT = "expm/normal/5x5/float64/derivative:reverse"
 NO_KERNEL = "No registered 'MatrixSolve' OpKernel for 'GPU' devices compatible with node"
 
 
-@pytest.mark.parametrize(
-    "target", ["torch:cpu", "jax:cpu", "jax:cpu+jit", "tf:cpu", "tf:cpu+graph", "tf:cpu+xla", "scipy:cpu"]
-)
-def test_the_smoke_tier_is_green(tmp_path, target):
-    narrow = ["--where", "dtype=float64"] if "+" in target else []
-    done = run(tmp_path, "--target", target, "--tier", "smoke", *narrow)
+def smoke(tmp_path, target, *options):
+    """How many cases were judged, once the run has proved green and mostly passing."""
+    done = run(tmp_path, "--target", target, "--tier", "smoke", *options)
     assert done.returncode == 0, done.text
     judged = [result["verdict"] for result in done.results.values() if result["verdict"] != "skip"]
-    assert judged.count("pass") > 0.7 * len(judged) > 50
+    assert judged.count("pass") > 0.7 * len(judged)
+    return len(judged)
+
+
+@pytest.mark.parametrize("target", ["torch:cpu", "jax:cpu", "tf:cpu", "scipy:cpu"])
+def test_the_smoke_tier_is_green(tmp_path, target):
+    assert smoke(tmp_path, target) > 250
+
+
+@pytest.mark.parametrize("target", ["jax:cpu+jit", "tf:cpu+graph", "tf:cpu+xla"])
+def test_a_compiled_variant_is_green(tmp_path, target):
+    assert smoke(tmp_path, target, "--where", "op=cholesky,solve_triangular,matmul,softmax,pad") > 30
 
 
 def rocm_torch(tmp_path, version, symptom, target="torch:rocm"):

@@ -65,15 +65,15 @@ def test_a_cached_buffer_with_the_right_answer_does_not_pass():
 
 
 def test_an_index_wrapped_at_2_31_is_caught():
-    """On a real array of 2^31 + 2^17 halves."""
+    """On a real array of 2^31 + 2^17 halves, whose last ones are read from its start."""
 
     def fault(call, x):
         y = call(x)[0]
-        y.view(-1)[2**31 :] = y.view(-1)[: y.numel() - 2**31]
+        y[-1] = call(x.view(-1)[: x.numel() - 2**31].view(1, *x.shape[1:]))[0][0]
         return y
 
     with mock.patch("conformance.worker.backends.base.Backend.free_memory", return_value=None):
-        found = attempt_at(CATALOG.case("roll/normal/16385x128x1024/float16"), fault, "torch")
+        found = attempt_at(CATALOG.case("sum/normal/16385x128x1024/float16"), fault, "torch")
     assert (found.outcome, found.checks[0].first) == ("wrong", (16384, 0, 0))
 
 

@@ -6,6 +6,7 @@ import ast
 import inspect
 import re
 import textwrap
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +70,7 @@ def script(catalog: Catalog, case: Case, target: Target) -> str:
 
     module = MODULES.get(target.framework, target.framework)
     host, view = VIEWS.get(case["layout"], ("", ""))
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    environment.filters.update(repr=_repr, array=_array)
-    return environment.from_string(template).render(
+    return _compiled(template).render(
         case=case,
         small=trial.tiling.small(case) if trial.tiling else case,
         target=target,
@@ -96,6 +95,13 @@ def script(catalog: Catalog, case: Case, target: Target) -> str:
         limit=DERIVATIVE.limit,
         refusal=REFUSAL.pattern,
     )
+
+
+@cache
+def _compiled(template: str) -> jinja2.Template:
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment.filters.update(repr=_repr, array=_array)
+    return environment.from_string(template)
 
 
 def _file_of(thing: Any) -> Path:
