@@ -11,9 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Mapping
 
 from threadpoolctl import threadpool_limits
 
+from conformance.case.model import Case
 from conformance.case.selection import select
 from conformance.case.suite import Catalog
 from conformance.registry.load import load_registry
@@ -24,6 +27,8 @@ from conformance.run.machine import usable_cores
 from conformance.run.runner import held_back
 from conformance.run.targets import require, start_targets
 from conformance.run.trial import prepare
+
+_PROFILE_ROWS = 12
 
 
 def main(target: str, tier: str = "standard", *where: str) -> None:
@@ -40,16 +45,26 @@ def main(target: str, tier: str = "standard", *where: str) -> None:
     catalog, started = Catalog(), time.monotonic()
     with Fleet(catalog, None) as fleet:
         ((found, stack),) = require(start_targets([target], fleet), fleet).items()
-        floor = time.monotonic() - started
+        start_up = time.monotonic() - started
         rules = load_registry(catalog).rules(stack)
         cases = [c for c in select(catalog, tier, where) if found.runs(c.op.name) and not held_back(c, target, rules)]
         with Lease(fleet, found.name, 0) as lease:
-            for case in cases:
-                floor += launch(prepare(case, catalog.reference(case.op)), lease).finish().time
-    serial = time.monotonic() - started
+            times = {case: launch(prepare(case, catalog.reference(case.op)), lease).finish().time for case in cases}
+    serial, floor = time.monotonic() - started, start_up + sum(times.values())
     print(f"{target}, {len(cases):,} cases, {usable_cores()} cores; {stack}")
     print(f"product {product:.1f} s, serial loop {serial:.1f} s, floor {floor:.1f} s")
     print(f"{product / floor:.2f} times the floor, {serial / product:.2f} times as fast as the loop")
+    print(f"In the floor: start-up {start_up:.1f} s")
+    print_profile(times)
+
+
+def print_profile(times: Mapping[Case, float]) -> None:
+    by_op: dict[str, float] = defaultdict(float)
+    for case, seconds in times.items():
+        by_op[case.op.name] += seconds
+    for spent in (by_op, {case.id: seconds for case, seconds in times.items()}):
+        for name in sorted(spent, key=spent.__getitem__, reverse=True)[:_PROFILE_ROWS]:
+            print(f"{spent[name]:7.2f} s  {name}")
 
 
 if __name__ == "__main__":

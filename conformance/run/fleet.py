@@ -20,8 +20,9 @@ _BYTES_PER_WORKER = 4 << 30
 #: Small calls are fastest from one worker. Cases that need this much get up to six, so that the card stays busy
 #: while one of them allocates, loops on the host, or is being replaced after a failed launch.
 _OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 6
-#: Cases run side by side while their needs fit in this part of the device's memory.
-_SHARED_PART = 0.85
+#: Cases run side by side while their needs fit in this part of the device's memory. Running out costs a GPU one more
+#: try, but a host may kill any process for it.
+_SHARED_PART = {"gpu": 0.85, "cpu": 0.6}
 #: The memory to ask for if nothing else is to run meanwhile. Even a small case can take a huge workspace.
 WHOLE_DEVICE = 1 << 60
 
@@ -122,7 +123,7 @@ class Fleet:
         beside = [size for other, size in self._reserved.items() if _same_device(self._owner[other], crew)]
         if beside and WHOLE_DEVICE in (memory, *beside):
             return None
-        if memory and sum(beside) and sum(beside) + memory > _SHARED_PART * (crew.free or 0):
+        if memory and sum(beside) and sum(beside) + memory > _SHARED_PART[crew.target.device] * (crew.free or 0):
             return None
         allowed = crew.slots[:most] if slot is None else [slot]
         if (chosen := next((idle for idle in crew.idle if idle in allowed), None)) is not None:

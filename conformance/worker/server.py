@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import platform
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -91,13 +90,10 @@ class Server:
         count = sum(spec["role"] == "operand" for spec in specs)
 
         distinct: list[list[Any]] = []
-        calling = 0.0
         for _ in range(options["repeat"]):
-            started = time.perf_counter()
             outputs = backend.evaluate(
                 function, tensors[:count], options["derivative"], request["wrt"], tensors[count:]
             )
-            calling += time.perf_counter() - started
             outputs = [backend.as_real(y) if at in request["real"] else y for at, y in enumerate(outputs)]
             described = [backend.inspect(output) for output in outputs]
             if request["hold"]:
@@ -108,7 +104,7 @@ class Server:
                 distinct.append(copies)
         modified = [spec["name"] for spec, *both in zip(specs, tensors, arrays) if self._overwritten(spec, *both)]
         worn = backend.worn_out or bool(options["threads"])
-        reply = {"outputs": described, "modified": modified, "calling": calling, "retire": worn and not request["hold"]}
+        reply = {"outputs": described, "modified": modified, "retire": worn and not request["hold"]}
         return reply, [copy for copies in distinct for copy in copies]
 
     def _function(self, op: str, options: dict[str, Any]) -> Callable[..., Sequence[Any]]:
