@@ -41,6 +41,18 @@ def test_a_second_try_for_memory_has_the_card_to_itself(fleet):
     assert fleet.offer("gpu", GIB // 8, None) is None
 
 
+def test_a_stalled_worker_gets_a_stand_in_only_while_it_is_out(fleet):
+    with mock.patch.object(fleets.time, "monotonic", return_value=0) as clock:
+        hung = fleet.offer("gpu", 1000, None)
+        assert fleet.offer("gpu", 1000, None) is None
+        clock.return_value = 60
+        stand_in = fleet.offer("gpu", 1000, None)
+        assert (stand_in.slot != hung.slot, fleet.offer("gpu", 1000, None)) == (True, None)
+        fleet.release(stand_in)
+        fleet.release(hung)
+        assert (fleet.offer("gpu", 1000, None).slot, fleet.offer("gpu", 1000, None)) == (hung.slot, None)
+
+
 @pytest.mark.parametrize(("cached", "releases"), [(GIB // 8, 0), (17 * GIB, 1)])
 def test_a_huge_workspace_is_handed_back_after_a_small_case(cached, releases):
     backend = mock.Mock(**{"cached_bytes.return_value": cached})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -20,6 +21,8 @@ _BYTES_PER_WORKER = 4 << 30
 #: Small calls are fastest from one worker. Cases that need this much get up to six, so that the card stays busy
 #: while one of them allocates, loops on the host, or is being replaced after a failed launch.
 _OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 6
+#: A worker that has been on loan for this long may be hung. Another stands in, or every judge would wait for it.
+_STALLED_SECONDS = 10
 #: Cases run side by side while their needs fit in this part of the device's memory. Running out costs a GPU one more
 #: try, but a host may kill any process for it.
 _SHARED_PART = {"gpu": 0.85, "cpu": 0.6}
@@ -60,6 +63,7 @@ class Fleet:
         self._processes: dict[int, WorkerProcess] = {}
         self._owner: dict[int, _Crew] = {}
         self._reserved: dict[int, int] = {}
+        self._lent_at: dict[int, float] = {}
         self._awaiting_setup: dict[int, bytes | None] = {}
         self.device_counts: dict[str, int] = {}
         self._numbers = itertools.count()
@@ -117,8 +121,7 @@ class Fleet:
     def offer(self, target: str, memory: int, slot: int | None) -> Grant | None:
         """A worker (the one in `slot`, if given) with `memory` set aside on its device; None if either is taken."""
         crew = self._crews[target]
-        wanted = max(crew.most, _OVERLAPPING_WORKERS if memory >= _OVERLAPPED_BYTES else 1)
-        most = max(min(wanted, self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
+        most = self._most_workers(crew, memory)
         memory = memory if memory >= LARGE_BYTES else 0
         beside = [size for other, size in self._reserved.items() if _same_device(self._owner[other], crew)]
         if beside and WHOLE_DEVICE in (memory, *beside):
@@ -133,8 +136,14 @@ class Fleet:
             grant = self._hire(crew)
         else:
             return None
-        self._reserved[grant.slot] = memory
+        self._reserved[grant.slot], self._lent_at[grant.slot] = memory, time.monotonic()
         return grant
+
+    def _most_workers(self, crew: _Crew, memory: int) -> int:
+        now = time.monotonic()
+        stalled = sum(now - self._lent_at.get(slot, now) > _STALLED_SECONDS for slot in crew.slots)
+        overlapping = _OVERLAPPING_WORKERS if memory >= _OVERLAPPED_BYTES else min(1 + stalled, _OVERLAPPING_WORKERS)
+        return max(min(max(crew.most, overlapping), self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
 
     def acquire(self, target: str, memory: int, slot: int | None) -> Grant:
         grant = self.offer(target, memory, slot)
@@ -147,7 +156,7 @@ class Fleet:
         return Grant(grant.slot, process.descriptors, self._owner[grant.slot].setup)
 
     def release(self, grant: Grant) -> None:
-        del self._reserved[grant.slot]
+        del self._reserved[grant.slot], self._lent_at[grant.slot]
         self._awaiting_setup[grant.slot] = grant.setup
         self._owner[grant.slot].idle.append(grant.slot)
 
