@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from conformance import Answer, Array, Check, Named, Scores
 from conformance.checks import numerics as nm
@@ -77,7 +78,5 @@ def adaptive_windows(p: Named, n: int) -> Array:
 
 def zoom_matrix(p: Named, n: int, order: int) -> Array:
     """SciPy's resampling of one axis, with pixels as areas (`half`) or as points (`corners`)."""
-    from scipy.ndimage import zoom
-
-    factors = (int(n * p.scale) / n, 1)
-    return np.asarray(zoom(np.eye(n), factors, order=order, mode="nearest", grid_mode=p.centres != "corners"))
+    factors, areas = (int(n * p.scale) / n, 1), p.centres != "corners"
+    return np.asarray(scipy.ndimage.zoom(np.eye(n), factors, order=order, mode="nearest", grid_mode=areas))

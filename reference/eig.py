@@ -37,9 +37,7 @@ def checks(p: Named, got: Named, want: Answer) -> Iterator[Scores]:
 
     distances = nm.ratio(abs(got.w[..., None] - want.w[..., None, :]), want.size[..., None, None])
     costs = np.nan_to_num(distances, nan=1e100).clip(max=1e100)
-    worst = np.zeros(want.size.shape)
-    for at in np.ndindex(worst.shape):
-        worst[at] = costs[at][linear_sum_assignment(costs[at] ** 2)].max(initial=0)
+    worst = nm.each(lambda one: one[linear_sum_assignment(one**2)].max(), costs)
     yield VALUES(worst / (want.kappa * unit), where=nm.informative(want.kappa, n, p.eps))
 
 

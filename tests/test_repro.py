@@ -3,13 +3,21 @@
 import ast
 import contextlib
 import io
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from conformance.case.target import parse_target
+from conformance.inputs.precision import epsilon
+from conformance.repro.literals import literal
 from conformance.repro.script import script
+from conformance.run.trial import prepare
 from tests.helpers import conformance
 from tests.oracle.bench import CATALOG, attempt_at, cases_of
 
@@ -48,9 +56,42 @@ def test_a_script_agrees_with_the_suite(op):
             )
 
 
+def replies_to(trial):
+    """Right outputs, and ones that are off by a little, by a lot, or not finite."""
+    rng, right = np.random.default_rng(0), list(trial.expectation.outputs.values())
+    for size in (3 * epsilon(trial.case.dtype), 300 * epsilon(trial.case.dtype), 1, np.nan):
+        noise = [1 + size * rng.standard_normal(y.shape) for y in right]
+        yield [y * x if y.dtype.kind in "fc" else y + (size == 1) for y, x in zip(right, noise, strict=True)]
+
+
+def assert_same_input_and_scores(case, catalog=CATALOG):
+    text = script(catalog, case, parse_target("torch:cpu", catalog.variants))
+    trial, names = prepare(case, catalog.reference(case.op), short=True)[0], {}
+    with np.errstate():
+        exec(text[: text.index("def download")], names)
+        sent = re.findall(r"(?:^|, )([a-z]\w*)", re.search(r"^host = \[(.*)\]", text, re.M)[1])
+        for name, array in zip(sent, trial.arrays, strict=True):
+            assert len({(x.dtype, x.shape, x.flags.c_contiguous) for x in (names[name], array)}) == 1, case.id
+            assert np.array_equal(names[name], array, equal_nan=True), case.id
+        for outputs in replies_to(trial):
+            theirs = [
+                (check.name, check.value) for check in trial.expectation.measure(outputs) if check.state == "fail"
+            ]
+            scores = [(name, np.max(values, initial=0), limit) for name, values, limit in names["errors"](*outputs)]
+            ours = [(name, value if value < 1e300 else None) for name, value, limit in scores if not value <= limit]
+            assert ours == [(name, value and pytest.approx(value, rel=0.05)) for name, value in theirs], case.id
+
+
+@pytest.mark.parametrize("op", CATALOG.ops)
+def test_a_script_has_the_suites_input_and_scores(op):
+    cases = [case for case in cases_of(op) if case.facts["elements"] < 5000]
+    for case in cases[:: len(cases) // 12 + 1]:
+        assert_same_input_and_scores(case)
+
+
 def test_a_fault_deep_in_a_tiled_output_shows():
     text = text_of("roll/normal/70001x2x3/float32", "scipy:cpu")
-    broken = text.replace("    return ys if", "    ys[54321] = 0\n    return ys if")
+    broken = text.replace("    got = [", "    ys[54321] = 0\n    got = [")
     assert (status_of(text), status_of(broken)) == (0, 1)
 
 
@@ -72,3 +113,75 @@ def test_the_command_writes_a_script_that_runs_anywhere(tmp_path, case_id, targe
 def test_a_script_for_a_gpu_needs_none_to_be_written():
     assert "cupy.linalg.svd(" in text_of("svd/normal/3x33x33/float32", "cupy:gpu")
     assert conformance("repro", "cdist/normal/2x5x3/float32", "--target", "jax:gpu").returncode == 2
+
+
+AWKWARD_SUITE = {
+    "cases/double.py": """
+import numpy as np
+from conformance import Inputs, Op, grid
+
+def inputs(case, rng):
+    x = rng.standard_normal(case.shape)
+    assert case.kind == "plain" or isinstance(x, np.ndarray)
+    return Inputs({"x": x})
+
+def grids():
+    yield grid("smoke", "both", kind=["plain", "picky"], shape="20x20", dtype="float32")
+
+OP = Op("double", "twice x", ["plain", "picky"], inputs, grids)
+""",
+    "reference/double.py": """
+from conformance import Answer, Check
+
+GAP = Check("gap", "the largest difference,\\n in units of rounding", 4)
+
+def reference(p):
+    return Answer({"y": 2 * p.x})
+
+def checks(p, got, want):
+    worst = float(abs(got.y - want.y).max())
+    yield GAP(0 if worst == 0 else worst / p.eps)
+""",
+    "cases/calls/torch.py": """
+from conformance.worker.api import call
+
+@call
+def double(x, *, repeat):
+    repeat += 1
+    return (repeat * x,)
+""",
+}
+
+
+@pytest.mark.parametrize("kind", ["plain", "picky"])
+def test_a_suite_may_branch_on_outputs_and_insist_on_real_arrays(tmp_path, kind):
+    for name, source in AWKWARD_SUITE.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(source)
+    text = conformance("repro", f"double/{kind}/20x20/float32", "--target", "torch:cpu", "--suite", tmp_path).stdout
+    assert (status_of(text), status_of(text.replace("repeat += 1", "repeat += 2"))) == (0, 1)
+
+
+def test_a_small_input_is_exact_and_the_script_short():
+    text = text_of("solve/tiny/3x3/float32", "jax:gpu")
+    assert ("default_rng" in text, len(text.splitlines()) < 60) == (False, True)
+
+
+def test_a_matrix_with_no_right_answer_is_not_shown_one():
+    text, names = text_of("inv/zero/3x4x4/float64/member:middle", "scipy:cpu"), {}
+    with np.errstate():
+        exec(text[: text.index("def download")], names)
+    assert np.isnan(names["right"]["x"]).all((1, 2)).tolist() == [False, True, False]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.sampled_from(["float16", "float32", "complex64", "complex128"]).flatmap(
+        lambda d: arrays(d, array_shapes(min_dims=0, min_side=0))
+    )
+)
+def test_a_literal_reads_back_as_it_was(array):
+    again = eval(literal(array), {"np": np})
+    parts = [np.stack([x.real, x.imag]) for x in (array, again)]
+    assert (again.dtype, np.array_equal(*parts, equal_nan=True)) == (array.dtype, True)
+    assert np.array_equal(*(np.signbit(x) & ~np.isnan(x) for x in parts))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 
 from conformance.case.model import Array
@@ -102,12 +103,10 @@ class _Maker:
         """Orthonormal columns: uniformly random while QR is cheap, and scrambled cosine transforms beyond."""
         if rows <= 64:
             return _positive_qr(self._gaussian(rows, columns))[0]
-        from scipy.fft import dct
-
         q: Array = np.eye(columns, rows)
         for _ in range(3):
             z = self._gaussian(1, rows)
-            q = dct(q[..., self.rng.permutation(rows)] * (z / abs(z)), norm="ortho")
+            q = scipy.fft.dct(q[..., self.rng.permutation(rows)] * (z / abs(z)), norm="ortho")
         return q.swapaxes(-1, -2)
 
     def _with_spectrum(self, values: Array) -> Array:

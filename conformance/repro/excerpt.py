@@ -3,38 +3,14 @@
 from __future__ import annotations
 
 import ast
-import contextlib
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from types import FrameType
-from typing import Any
 
 from conformance.case.suite import PACKAGE_DIR
+from conformance.repro.specialise import specialised
 
 #: What the public API is replaced by.
-_STAND_INS = Path(__file__).with_name("stand_ins.py")
-Lines = dict[Path, set[int]]
-
-
-@contextlib.contextmanager
-def recording(lines: Lines) -> Iterator[None]:
-    """Note which lines run, so that the rest can be left out."""
-    numbers: dict[str, set[int]] = {}
-
-    def trace(frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "line":
-            numbers.setdefault(frame.f_code.co_filename, set()).add(frame.f_lineno)
-        return trace if frame.f_globals.get("__name__", "").startswith("conformance") else None
-
-    before = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        yield
-    finally:
-        sys.settrace(before)
-        for name, found in numbers.items():
-            lines.setdefault(Path(name).resolve(), set()).update(found)
+STAND_INS = Path(__file__).resolve().with_name("stand_ins.py")
 
 
 class _Module:
@@ -71,7 +47,7 @@ class _Module:
             self.links[name] = (home / f"{alias.name}.py", None)
         else:
             public = home in (PACKAGE_DIR, PACKAGE_DIR / "worker" / "api")
-            self.links[name] = (_STAND_INS if public else home.with_suffix(".py"), alias.name)
+            self.links[name] = (STAND_INS if public else home.with_suffix(".py"), alias.name)
 
 
 def _parts(target: ast.expr, value: ast.expr) -> list[ast.expr]:
@@ -81,15 +57,14 @@ def _parts(target: ast.expr, value: ast.expr) -> list[ast.expr]:
 
 
 class Excerpt:
-    """Code in a file that `ran` has lines for is cut down to them; other files are taken as they are."""
-
-    def __init__(self, ran: Lines) -> None:
-        self.ran = ran
+    def __init__(self) -> None:
         self.imports: set[str] = set()
         self._modules: dict[Path, _Module] = {}
         self._names: dict[tuple[Path, str], ast.Name] = {}
         self._definitions: list[tuple[ast.Name, ast.stmt]] = []
         self.locals: set[str] = set()
+        #: What the definitions and their imports are called, once `sources` has settled that.
+        self.names: set[str] = set()
 
     def module(self, path: Path) -> _Module:
         if path not in self._modules:
@@ -97,30 +72,30 @@ class Excerpt:
         return self._modules[path]
 
     def take(self, path: Path, name: str) -> ast.Name | None:
-        """The name that this will have, settled by `sources`. None if it is not ours, or is a function never run."""
+        """The name that this will have, settled by `sources`. None if it is not ours."""
         module = self.module(path)
         if name in module.links and (theirs := module.links[name][1]):
             return self.take(module.links[name][0], theirs)
         if name in module.imports:
             self.imports.update(module.imports[name].split("\n"))
-        if name in module.defined and (path, name) not in self._names and not self.is_dead(path, module.defined[name]):
+        if name in module.defined and (path, name) not in self._names:
             flat = self._names[path, name] = ast.Name(name)
             self._definitions.append((flat, _Cutter(self, path, module.defined[name]).cut()))
         return self._names.get((path, name))
 
-    def is_dead(self, path: Path, node: ast.stmt) -> bool:
-        return isinstance(node, ast.FunctionDef) and not self.has_run(path, node.body[0].lineno, node)
-
-    def has_run(self, path: Path, first: int, node: ast.stmt) -> bool:
-        return path not in self.ran or not self.ran[path].isdisjoint(range(first, (node.end_lineno or first) + 1))
+    def take_call(self, path: Path, node: ast.FunctionDef, options: Mapping[str, str], name: str) -> ast.Name:
+        """A copy of a call under `name`, with the source in `options` in place of its keyword arguments."""
+        flat = ast.Name(name)
+        self._definitions.append((flat, _Cutter(self, path, specialised(node, options)).cut()))
+        return flat
 
     def sources(self, reserved: Collection[str]) -> list[str]:
         """Each definition, after those that it needs, renamed where two would clash."""
-        taken = {*reserved, *self.locals, *(line.split()[-1] for line in self.imports)}
+        self.names = {line.split()[-1].split(".")[0] for line in self.imports}
         for flat, node in self._definitions:
-            while flat.id in taken:
+            while flat.id in {*reserved, *self.locals, *self.names}:
                 flat.id += "_"
-            taken.add(flat.id)
+            self.names.add(flat.id)
             if isinstance(node, ast.Assign):
                 node.targets = [flat]
             elif isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -129,7 +104,7 @@ class Excerpt:
 
 
 class _Cutter(ast.NodeTransformer):
-    """Drops annotations, docstrings and code that never ran, and points global names at their flat ones."""
+    """Drops annotations and docstrings, and points global names at their flat ones."""
 
     def __init__(self, excerpt: Excerpt, path: Path, node: ast.stmt) -> None:
         self.excerpt, self.path, self.node, self.module = excerpt, path, node, excerpt.module(path)
@@ -147,29 +122,12 @@ class _Cutter(ast.NodeTransformer):
         cut: ast.stmt = self.visit(self.node)
         return cut
 
-    def _live(self, body: list[ast.stmt]) -> list[ast.stmt]:
-        kept: list[ast.stmt] = []
-        for node in body:
-            is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            if (
-                is_docstring
-                or isinstance(node, ast.ImportFrom)
-                or not self.excerpt.has_run(self.path, node.lineno, node)
-            ):
-                continue
-            if isinstance(node, ast.If):
-                node.body, node.orelse = self._live(node.body), self._live(node.orelse)
-                kept += [node] if node.body else node.orelse
-            else:
-                kept.append(node)
-        return kept
-
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        node.body = [n for n in node.body if not isinstance(n, ast.Expr) and not self.excerpt.is_dead(self.path, n)]
+        node.body = _without_asides(node.body)
         return self.generic_visit(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        node.returns, node.body = None, self._live(node.body) or [ast.Pass()]
+        node.returns, node.body = None, _without_asides(node.body)
         node.decorator_list = [d for d in node.decorator_list if ast.unparse(d) not in ("call", "fixed", "invariant")]
         return self.generic_visit(node)
 
@@ -188,3 +146,9 @@ class _Cutter(ast.NodeTransformer):
         if alias in self.module.links and self.module.links[alias][1] is None:
             return self.excerpt.take(self.module.links[alias][0], node.attr) or ast.Name(node.attr)
         return self.generic_visit(node)
+
+
+def _without_asides(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Docstrings, and imports, which move to the top."""
+    texts = [node for node in body if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)]
+    return [node for node in body if node not in texts and not isinstance(node, ast.ImportFrom)] or [ast.Pass()]

@@ -74,7 +74,7 @@ VIEWS = {
     "transposed": ("x.swapaxes(-1, -2).copy()", "y.swapaxes(-1, -2)"),
     "strided": ("x.repeat(2, -1).repeat(2, -2)", "y[..., 1::2, 1::2]"),
     "offset": ("np.pad(x, [(0, 0)] * (x.ndim - 2) + [(1, 0), (1, 1)], constant_values=np.nan)", "y[..., 1:, 1:-1]"),
-    "expanded": ("x[:1]", "{module}.broadcast_to(y, x.shape)"),
+    "expanded": ("x[:1]", "{module}.broadcast_to(y, shape)"),
     "conjugated": ("x.conj()", "y.conj()"),
     "channels-last": ("np.moveaxis(x, 1, -1).copy()", "{module}.moveaxis(y, -1, 1)"),
 }

@@ -3,41 +3,110 @@
 from __future__ import annotations
 
 import ast
-import inspect
+import builtins
 import re
-import textwrap
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
-from conformance.case.model import Array, Case
-from conformance.case.suite import PACKAGE_DIR, Catalog
+from conformance.case.model import Case
+from conformance.case.suite import Catalog
 from conformance.case.target import Target
-from conformance.checks.derivatives import DERIVATIVE
 from conformance.errors import UsageError
-from conformance.inputs.build import seed_of
-from conformance.inputs.precision import dtype_like, epsilon
-from conformance.repro.excerpt import Excerpt, Lines, recording
+from conformance.inputs.precision import dtype_like
+from conformance.repro.excerpt import Excerpt
+from conformance.repro.listing import (
+    Listing,
+    ancestry,
+    is_shorter_written_out,
+    merge_repeats,
+    settle_constants,
+    write_out,
+)
+from conformance.repro.literals import literal
 from conformance.repro.plumbing import BFLOAT16, MODULES, VIEWS, plumbing
+from conformance.repro.symbols import Step
+from conformance.repro.tracing import Trace, trace
 from conformance.run.process import is_call_file
-from conformance.run.trial import Trial, prepare
+from conformance.run.trial import Trial
 from conformance.worker.failures import REFUSAL
 
-#: Inputs with up to this many numbers are written out. Larger ones are made again from their seed.
-_MOST_LITERAL = 640
+#: Inputs with up to this many real numbers are written out. Larger ones are made again from their seed.
+_MOST_LITERAL = 256
+#: A right answer is written out only if its code is this many times as long.
+_CODE_IS_WORTH = 3
 _TEMPLATE = Path(__file__).with_name("script.py.jinja")
+#: What the template, the plumbing and comprehensions call their own variables.
+_RESERVED = """np scipy types faulthandler re sys time errors judge download arranged derivative right host device
+started attempt got ys error axes head period tiles tail middles unlike tile worst start small m m1 m2"""
 
 
 def script(catalog: Catalog, case: Case, target: Target) -> str:
-    lines, derivative = plumbing(target), case["derivative"] != "none"
-    strided = target.framework in ("torch", "cupy", "scipy")
+    _require_runnable(case, target)
+    lines, excerpt = plumbing(target), Excerpt()
+    traced = trace(case, catalog.reference(case.op))
+    trial = traced.trial
+    call = _call(excerpt, catalog, trial, target, "call", "op")
+    if call is None:
+        raise UsageError(f"{target.framework} has no {case.op.name}")
+    invariant = case["derivative"] != "none" and _call(excerpt, catalog, trial, target, "invariant", "differentiated")
+
+    arrays, right, scores = _shortened(traced)
+    roots = [*arrays, *right, *scores]
+    steps = sorted(ancestry(roots), key=lambda step: step.order)
+    quoted = {step: excerpt.take(*step.quoted) for step in steps if step.quoted}
+    reserved = {*_RESERVED.split(), *dir(builtins), *(line.split()[-1] for line in lines.setup)}
+    definitions = excerpt.sources(reserved)
+    for step, name in quoted.items():
+        step.pieces = [name.id] if name else step.pieces
+    for step, output in zip(right, traced.outputs, strict=True):
+        output.hint = "d_" * (case["derivative"] != "none") + output.hint
+        step.hint = f"right_{output.hint}"
+    for step, spec in zip(arrays, trial.request["arrays"], strict=True):
+        step.hint = spec["name"] if spec["role"] == "operand" else f"seed_{spec['name']}"
+    listing = Listing(traced.tape.steps, [*traced.outputs, *arrays], [*right, *scores], reserved | excerpt.names)
+
+    module = MODULES.get(target.framework, target.framework)
+    host, view = VIEWS.get(case["layout"], ("", ""))
+    imports = {*excerpt.imports, *(f"import {step.module}" for step in listing.live if step.module), *lines.setup}
+    return _template().render(
+        case=case,
+        target=target,
+        trial=trial,
+        arrays=[
+            {**spec, "variable": listing.name(x), "block": x.value.shape}
+            for spec, x in zip(trial.request["arrays"], arrays, strict=True)
+        ],
+        outputs=list(map(listing.name, traced.outputs)),
+        constants=listing.lines(varying=False),
+        working=listing.lines(varying=True),
+        right=dict(zip(trial.expectation.outputs, map(listing.spelling, right), strict=True)),
+        scores=[(check, listing.spelling(step)) for (check, _), step in zip(traced.scores, scores, strict=True)],
+        may_refuse=traced.may_refuse,
+        forms=_forms(trial),
+        tiles=_tiles(trial),
+        plumbing=lines,
+        module=module,
+        upload=BFLOAT16[target.framework].format(lines.upload) if case.dtype == "bfloat16" else lines.upload,
+        host=host,
+        arranged=[at for at, spec in enumerate(trial.request["arrays"]) if spec["layout"] != "contiguous"],
+        view=view.format(module="np" if module == "scipy" else module),
+        imports=_imports(imports | {"import numpy as np"} | ({"import types"} if invariant else set())),
+        definitions=definitions,
+        call=call.id,
+        invariant=invariant and invariant.id,
+        refusal=REFUSAL.pattern,
+    )
+
+
+def _require_runnable(case: Case, target: Target) -> None:
     if (
         not target.runs(case.op.name)
-        or (derivative and not lines.reverse)
-        or (case["layout"] != "contiguous" and not strided)
+        or (case["derivative"] != "none" and not plumbing(target).reverse)
+        or (case["layout"] != "contiguous" and target.framework not in ("torch", "cupy", "scipy"))
         or (case["threads"] and target.framework != "torch")
         or (case.dtype == "bfloat16" and target.framework not in BFLOAT16)
     ):
@@ -45,91 +114,49 @@ def script(catalog: Catalog, case: Case, target: Target) -> str:
     if "fixes" in target.variant_names:
         raise UsageError("a script shows the framework's own behaviour; leave out +fixes")
 
-    reference = catalog.reference(case.op)
-    ran: Lines = {}
-    with recording(ran):
-        trial = prepare(case, reference, short=True)[0]
-        right = list(trial.expectation.outputs.values())
-        for outputs in (right, [np.nan * y if y.dtype.kind in "fc" else y for y in right]):
-            trial.expectation.measure(outputs)
 
-    excerpt = Excerpt(ran)
-    call, keywords = _call(excerpt, catalog, trial, target, "call")
-    if call is None:
-        raise UsageError(f"{target.framework} has no {case.op.name}")
-    invariant, extra = _call(excerpt, catalog, trial, target, "invariant") if derivative else (None, "")
-    literal = sum(array.size for array in trial.arrays) <= _MOST_LITERAL
-    stored_answer = derivative and case.op.matrices
-    wanted = () if stored_answer else ("gradient",) if derivative else ("reference", "checks")
-    names = {name: excerpt.take(_file_of(reference), name) for name in wanted}
-    if not literal:
-        names["inputs"] = excerpt.take(_file_of(case.op.inputs), case.op.inputs.__name__)
-        names["gaussian"] = excerpt.take(PACKAGE_DIR / "inputs" / "build.py", "gaussian") if derivative else None
-    template = _TEMPLATE.read_text("utf-8")
-    definitions = excerpt.sources({*re.findall(r"^ *(?:def |for )?(\w+)(?:\(| =|,| in)", template, re.M), "sum"})
-
-    module = MODULES.get(target.framework, target.framework)
-    host, view = VIEWS.get(case["layout"], ("", ""))
-    return _compiled(template).render(
-        case=case,
-        small=trial.tiling.small(case) if trial.tiling else case,
-        target=target,
-        trial=trial,
-        eps=epsilon(case.dtype),
-        forms=_forms(trial),
-        arrays=_arrays(trial),
-        seed=seed_of(case, trial.tiling),
-        tiles=_tiles(trial),
-        plumbing=lines,
-        module=module,
-        upload=BFLOAT16[target.framework].format(lines.upload) if case.dtype == "bfloat16" else lines.upload,
-        host=host,
-        view=view.format(module="np" if module == "scipy" else module),
-        imports=sorted(excerpt.imports - {*lines.setup, *template.splitlines()}),
-        definitions=definitions,
-        names={name: flat.id for name, flat in {**names, "call": call, "invariant": invariant}.items() if flat},
-        keywords=keywords,
-        extra=extra,
-        literal=literal,
-        stored_answer=stored_answer,
-        limit=DERIVATIVE.limit,
-        refusal=REFUSAL.pattern,
+def _shortened(traced: Trace) -> Sequence[list[Step]]:
+    """The steps that give the arrays to send, a right answer and the scores, once what is better as numbers is so."""
+    tape, trial = traced.tape, traced.trial
+    arrays = [tape.step(array) for array in trial.arrays]
+    right = traced.shown
+    numbers = sum(step.value.size * (1 + (step.value.dtype.kind == "c")) for step in arrays)
+    is_exact = numbers <= _MOST_LITERAL and not trial.tiling
+    for step in arrays if is_exact else ():
+        write_out(step)
+    merged = merge_repeats(tape.steps)
+    arrays, right, scores = (
+        [merged.get(step, step) for step in steps] for steps in (arrays, right, [step for _, step in traced.scores])
     )
+    # An input that is made again may differ by rounding, which only a derivative's check allows for.
+    if is_exact or (trial.case.op.matrices and trial.case["derivative"] != "none"):
+        inputs = ancestry(arrays)
+        for step in [step for step in right if is_shorter_written_out(step, inputs, _CODE_IS_WORTH)]:
+            write_out(step)
+    settle_constants(tape.steps, ancestry([*arrays, *right]))
+    return arrays, right, scores
 
 
 @cache
-def _compiled(template: str) -> jinja2.Template:
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    environment.filters.update(repr=_repr, array=_array)
-    return environment.from_string(template)
+    environment.filters["repr"] = repr
+    return environment.from_string(_TEMPLATE.read_text("utf-8"))
 
 
-def _file_of(thing: Any) -> Path:
-    return Path(inspect.getfile(thing)).resolve()
-
-
-def _call(excerpt: Excerpt, catalog: Catalog, trial: Trial, target: Target, mark: str) -> tuple[ast.Name | None, str]:
-    """The op's function with this decorator, and its keyword arguments. A later suite's wins, as in a worker."""
+def _call(excerpt: Excerpt, catalog: Catalog, trial: Trial, target: Target, mark: str, name: str) -> ast.Name | None:
+    """The op's function with the decorator `mark`. A later suite's wins, as in a worker."""
     options = {**trial.inputs.options, "variants": tuple(target.variant_names)}
     files = [path for suite in catalog.suites for path in sorted(suite.folder.glob("cases/calls/[!.]*.py"))]
     for path in reversed([path for path in files if is_call_file(path, target.framework)]):
         node = excerpt.module(path).defined.get(trial.case.op.name)
         if isinstance(node, ast.FunctionDef) and mark in map(ast.unparse, node.decorator_list):
-            keywords = "".join(f", {argument.arg}={_repr(options[argument.arg])}" for argument in node.args.kwonlyargs)
-            return excerpt.take(path, node.name), keywords
-    return None, ""
+            return excerpt.take_call(path, node, {key: literal(value) for key, value in options.items()}, name)
+    return None
 
 
-def _arrays(trial: Trial) -> list[dict[str, Any]]:
-    """Each array that is sent, with the shape that it has in the small problem."""
-    described = []
-    for spec, array in zip(trial.request["arrays"], trial.arrays, strict=True):
-        shape = list(array.shape)
-        if trial.tiling and "tile" in spec:
-            axis, length = spec["tile"]
-            shape[axis] = length - (trial.tiling.tiles - 1) * array.shape[axis]
-        described.append({**spec, "array": array, "shape": tuple(shape)})
-    return described
+def _imports(lines: set[str]) -> list[str]:
+    return sorted((line for line in lines if re.match("(import|from) ", line)), key=lambda line: line.split()[1])
 
 
 def _forms(trial: Trial) -> list[tuple[tuple[int, ...], str]]:
@@ -145,22 +172,3 @@ def _tiles(trial: Trial) -> dict[str, Any] | None:
     tiling, of_output = trial.tiling, trial.case["derivative"] != "reverse"
     axes = [tiling.position(name, array, of_output) for name, array in trial.expectation.outputs.items()]
     return {"axes": axes, "head": tiling.head(of_output), "period": tiling.period(of_output), "count": tiling.tiles}
-
-
-def _repr(value: object) -> str:
-    return re.sub(r"(?<![\w'-])(-?)(inf|nan)\b(?!')", r"\1np.\2", repr(value))
-
-
-def _array(array: Array) -> str:
-    """Exactly: each number is the shortest that reads back to the same bits."""
-
-    def spelt(part: Any) -> str:
-        if np.ndim(part):
-            return f"[{', '.join(map(spelt, part))}]"
-        if np.iscomplexobj(part) and not np.isfinite(part):
-            return f"complex({spelt(part.real)}, {spelt(part.imag)})"
-        return re.sub("(inf|nan)", r"np.\1", str(part))
-
-    array = np.asarray(array)
-    text = f"np.array({spelt(array)}, {str(array.dtype)!r})" + f".reshape({array.shape})" * (not array.size)
-    return textwrap.fill(text, 116, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False)
