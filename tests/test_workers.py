@@ -1,6 +1,7 @@
 """Workers that misbehave, as real processes."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -137,6 +138,17 @@ def test_a_stopped_run_is_readable_not_green_and_resumes(tmp_path, number, name)
     done = run(tmp_path, *options, "--resume", name=name, env={**os.environ, "ECHO_LOG": str(tmp_path / "log")})
     assert (done.returncode, len(done.results)) == (0, 439)
     assert len((tmp_path / "log").read_text().splitlines()) == 439 - kept
+
+
+def test_a_stop_that_is_swallowed_comes_again(tmp_path):
+    (tmp_path / "cases").mkdir()
+    (tmp_path / "cases" / "_deaf.py").write_text(
+        "import signal\nclass Deaf:\n    def __del__(self):\n        signal.raise_signal(signal.SIGTERM)\nDeaf()\n"
+    )
+    (tmp_path / "cases" / "echo.py").write_text("from . import _deaf\n" + (FAULTY / "cases" / "echo.py").read_text())
+    shutil.copytree(FAULTY / "reference", tmp_path / "reference")
+    done = conformance("run", "--target", "scipy:cpu", "--tier", "smoke", "--suite", tmp_path, "--out", tmp_path / "r")
+    assert (done.returncode, "stopped by SIGTERM" in done.text) == (3, True)
 
 
 def test_a_hung_worker_dies_with_its_parent(tmp_path):

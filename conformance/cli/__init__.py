@@ -40,6 +40,15 @@ def _about(
 class _Stopped(BaseException):
     """Not a KeyboardInterrupt, which Typer would turn into an exit status of its own."""
 
+    obeyed = False
+
+    def __del__(self) -> None:
+        """Python drops an exception that is raised in a finaliser or a hook. The stop then comes again."""
+        if not self.obeyed:
+            number = signal.Signals[self.args[0]]
+            signal.signal(signal.SIGALRM, lambda _, frame: _stop(number, frame))
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+
 
 def _stop(number: int, frame: FrameType | None) -> None:
     for other in (signal.SIGINT, signal.SIGTERM):
@@ -52,12 +61,14 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    sys.unraisablehook = lambda dropped: None if dropped.exc_type is _Stopped else sys.__unraisablehook__(dropped)
     try:
         app(prog_name="conformance")
     except ConformanceError as error:
         print(f"conformance: {error}", file=sys.stderr)
         sys.exit(error.status)
     except _Stopped as stopped:
+        stopped.obeyed = True
         print(f"conformance: stopped by {stopped}; `conformance run` goes on with --resume", file=sys.stderr)
         sys.exit(3)
     except Exception:

@@ -27,6 +27,7 @@ from conformance.worker.supervisor import die_with_parent
 
 #: The cases that each target is to run, of a few that are prepared together.
 Chunk = Mapping[str, Sequence[Case]]
+_STOPS = {signal.SIGINT, signal.SIGTERM}
 
 
 def _over_socket(connection: Connection, action: Callable[[socket.socket], Any]) -> Any:
@@ -69,6 +70,7 @@ def _judge(connection: Connection, executor: Executor, chunks: Sequence[Chunk]) 
     die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     warnings.simplefilter("ignore")
     threadpool_limits(1)
     while True:
@@ -117,9 +119,14 @@ class Pool:
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # About BLAS's idle threads, which survive a fork.
-            process.start()
+            # A stop must wait until the judge has its own handlers, and is on the list of those to end.
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+            try:
+                process.start()
+                judge = self._judges[ours] = _Judge(process, ours)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
         theirs.close()
-        judge = self._judges[ours] = _Judge(process, ours)
         return judge
 
     def _stop(self, judge: _Judge) -> None:
