@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from conformance.case.suite import Catalog
 from conformance.case.target import parse_target
 from conformance.inputs.precision import epsilon
 from conformance.repro.literals import literal
@@ -120,15 +121,22 @@ AWKWARD_SUITE = {
 import numpy as np
 from conformance import Inputs, Op, grid
 
+KINDS = ["plain", "picky", "filled", "aliased"]
+
 def inputs(case, rng):
     x = rng.standard_normal(case.shape)
-    assert case.kind == "plain" or isinstance(x, np.ndarray)
+    assert case.kind != "picky" or isinstance(x, np.ndarray)
+    if case.kind == "filled":
+        np.fill_diagonal(x, 7)
+    if case.kind == "aliased":
+        row = x[0]
+        row += 1
     return Inputs({"x": x})
 
 def grids():
-    yield grid("smoke", "both", kind=["plain", "picky"], shape="20x20", dtype="float32")
+    yield grid("smoke", "each", kind=KINDS, shape="20x20", dtype="float32")
 
-OP = Op("double", "twice x", ["plain", "picky"], inputs, grids)
+OP = Op("double", "twice x", KINDS, inputs, grids)
 """,
     "reference/double.py": """
 from conformance import Answer, Check
@@ -153,12 +161,15 @@ def double(x, *, repeat):
 }
 
 
-@pytest.mark.parametrize("kind", ["plain", "picky"])
-def test_a_suite_may_branch_on_outputs_and_insist_on_real_arrays(tmp_path, kind):
+@pytest.mark.parametrize("kind", ["plain", "picky", "filled", "aliased"])
+def test_a_suite_may_do_what_cannot_be_traced(tmp_path, kind):
     for name, source in AWKWARD_SUITE.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(source)
-    text = conformance("repro", f"double/{kind}/20x20/float32", "--target", "torch:cpu", "--suite", tmp_path).stdout
+    catalog = Catalog([tmp_path])
+    case = catalog.case(f"double/{kind}/20x20/float32")
+    assert_same_input_and_scores(case, catalog)
+    text = script(catalog, case, parse_target("torch:cpu", catalog.variants))
     assert (status_of(text), status_of(text.replace("repeat += 1", "repeat += 2"))) == (0, 1)
 
 

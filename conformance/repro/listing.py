@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import keyword
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -129,7 +130,8 @@ class Listing:
 
     def name(self, step: Step) -> str:
         if step not in self._names:
-            stem = step.hint or ("rng" if isinstance(step.value, np.random.Generator) else "t")
+            unnamed = "rng" if isinstance(step.value, np.random.Generator) else "t"
+            stem = step.hint if step.hint.isidentifier() and not keyword.iskeyword(step.hint) else unnamed
             options = itertools.chain([stem], (f"{stem}{number}" for number in itertools.count(2)))
             self._names[step] = next(name for name in options if name not in self._taken)
             self._taken.add(self._names[step])

@@ -28,7 +28,7 @@ _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": 
 
 
 class Untraceable(Exception):
-    """The code did something with the outputs that one run of it cannot show, such as branching on them."""
+    """The code did something that a tape cannot show, such as branching on the outputs."""
 
 
 @dataclass(eq=False)
@@ -87,6 +87,8 @@ class Tape:
         name = getattr(function, "__name__", "")
         if name in _FORM:
             return value
+        if value is None or "out" in kwargs:
+            raise Untraceable(f"{name} works in place")
         pieces = [*callee, "(", *self._listed([*args, *map(_Keyword, kwargs, kwargs.values())]), ")"]
         given = [piece for piece in pieces if isinstance(piece, Step) and piece.kind != "name"]
         if not isinstance(value, np.ndarray) and np.isscalar(value) and not any(_depends(piece) for piece in pieces):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import FrameType, FunctionType, ModuleType, SimpleNamespace
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 from unittest import mock
 
@@ -31,6 +31,8 @@ from conformance.run.trial import Trial, prepare
 _TRACED = ("conformance_suite_", "conformance.inputs.", "conformance.checks.", "conformance.run.trial")
 #: A loop that unrolls to more steps than this stays a function.
 _MOST_UNROLLED = 40
+#: The arguments that a script can pass to a quoted function.
+_PLAIN = (np.ndarray, np.generic, int, float, str)
 _EACH, _NORM, _RATIO = numerics.each, numerics.norm, numerics.ratio
 
 
@@ -51,14 +53,15 @@ class Trace:
 
 def trace(case: Case, reference: ModuleType) -> Trace:
     tracer = _Tracer()
-    tape, module = tracer.tape, SimpleNamespace(**vars(reference))
-    module.checks = partial(tracer.checks, reference)
+    tape, module = tracer.tape, ModuleType(reference.__name__)
+    vars(module).update(vars(reference), checks=partial(tracer.checks, reference))
     with tracer.patched(), np.errstate(all="ignore"):
-        try:
-            trial = prepare(case, module, short=True)[0]  # type: ignore[arg-type]
-        except Exception:  # A suite's code need not work on symbols. Its arrays are then written out.
-            with tape.pause():
-                trial = prepare(case, module, short=True)[0]  # type: ignore[arg-type]
+        with tape.pause():
+            trial = prepare(case, module, short=True)[0]
+        # A suite's code need not work on symbols, or may work otherwise. Its arrays are then written out.
+        with contextlib.suppress(Exception):
+            symbolic = prepare(case, module, short=True)[0]
+            trial = symbolic if _agree(symbolic, trial) else trial
         got = {
             name: tape.record(widen(np.array(concrete(right))), kind="name", varies=True, hint=name)
             for name, right in trial.expectation.outputs.items()
@@ -71,6 +74,11 @@ def trace(case: Case, reference: ModuleType) -> Trace:
         expected = trial.expectation
         shown = [tape.step(tracer.blanked(right, expected.may_signal)) for right in expected.outputs.values()]
         return Trace(tape, trial, list(map(tape.step, got.values())), shown, scores, expected.may_refuse)
+
+
+def _agree(symbolic: Trial, real: Trial) -> bool:
+    arrays = ([*trial.arrays, *trial.expectation.outputs.values()] for trial in (symbolic, real))
+    return all(np.array_equal(concrete(a), b, equal_nan=True) for a, b in zip(*arrays, strict=True))
 
 
 class _Tracer:
@@ -115,13 +123,11 @@ class _Tracer:
     def _inlined(self, function: FunctionType, *args: Any, **kwargs: Any) -> Any:
         """The function's steps, or a call of it if it has a long loop or branches on the outputs."""
         start = len(self.tape.steps)
-        if not all(isinstance(x, Symbol | int | float | str) for x in (*args, *kwargs.values())):
+        if not all(isinstance(x, _PLAIN) for x in concrete((*args, *kwargs.values()))):
             return function(*args, **kwargs)
         with contextlib.suppress(Untraceable):
             result = function(*args, **kwargs)
-            steps = self.tape.steps[start:]
-            is_long = len(steps) > _MOST_UNROLLED and isinstance(result, Symbol) and _loops(function)
-            if not is_long or any(step.kind == "draw" for step in steps):
+            if not (len(self.tape.steps) > start + _MOST_UNROLLED and isinstance(result, Symbol) and _loops(function)):
                 return result
         del self.tape.steps[start:]
         quoted = self._quoted(Path(inspect.getfile(function)), function.__name__)
