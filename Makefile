@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p')
 FRAMEWORKS ?= torch==2.13.0 $(if $(CUDA),'tensorflow[and-cuda]' 'jax[cuda$(CUDA)]' cupy-cuda$(CUDA)x,tensorflow jax)
 
-.PHONY: run test oracle fixed-versions bench report
+.PHONY: run test oracle fixed-versions bench witnesses report
 run: $(VENV)/.frameworks
 	$(BIN)/conformance run --tier smoke --html conformance-report.html
 
@@ -28,6 +28,9 @@ bench: $(VENV)/.frameworks
 	$(BIN)/python -m bench.speed $(TARGET)
 	$(BIN)/python -m bench.workarounds $(TARGET)
 	$(BIN)/python -m bench.commands
+
+witnesses: $(VENV)/.dev
+	$(BIN)/python -m tests.witnesses $(TARGET)
 
 report: $(VENV)/.frameworks
 	$(BIN)/conformance report reports/*.jsonl.gz --html reports/index.html
