@@ -67,7 +67,7 @@ def replies_to(trial):
 
 def assert_same_input_and_scores(case, catalog=CATALOG):
     text = script(catalog, case, parse_target("torch:cpu", catalog.variants))
-    trial, names = prepare(case, catalog.reference(case.op), short=True)[0], {}
+    trial, names = prepare(case, catalog.reference(case.op))[0], {}
     with np.errstate():
         exec(text[: text.index("def download")], names)
         sent = re.findall(r"(?:^|, )([a-z]\w*)", re.search(r"^host = \[(.*)\]", text, re.M)[1])
@@ -88,6 +88,11 @@ def test_a_script_has_the_suites_input_and_scores(op):
     cases = [case for case in cases_of(op) if case.facts["elements"] < 5000]
     for case in cases[:: len(cases) // 12 + 1]:
         assert_same_input_and_scores(case)
+
+
+def test_a_script_has_the_suites_long_period():
+    assert_same_input_and_scores(CATALOG.case("max_pool/normal/524288x1x3x3x3/float32/derivative:reverse"))
+    assert_same_input_and_scores(CATALOG.case("eigh/even/2097120x3x3/float32"))
 
 
 def test_a_fault_deep_in_a_tiled_output_shows():

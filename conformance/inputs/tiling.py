@@ -57,12 +57,12 @@ class Tiling:
         return tuple(size + more * (at == axis) for at, size in enumerate(array.shape))
 
 
-def tilings(case: Case, short: bool = False) -> list[Tiling]:
-    """One for each run of the case. `short` asks for short periods, whatever they cost."""
+def tilings(case: Case) -> list[Tiling]:
+    """One for each run of the case."""
     axis = case.long_axis
     if axis is None:
         return []
     length, step = axis.length(case), math.prod(axis.resized(case, 1).shape)
-    if (length >= _DEAR_FROM or axis.looped) and step <= _THIN and not axis.edges and not short:
+    if (length >= _DEAR_FROM or axis.looped) and step <= _THIN and not axis.edges:
         return [Tiling(axis, length, _LONG_PRIME)]
     return [Tiling(axis, length, prime) for prime in (_PRIMES_FOR_THICK_SLICES if step > 4096 else _PRIMES)]

@@ -156,7 +156,8 @@ def _call(excerpt: Excerpt, catalog: Catalog, trial: Trial, target: Target, mark
 
 
 def _imports(lines: set[str]) -> list[str]:
-    return sorted((line for line in lines if re.match("(import|from) ", line)), key=lambda line: line.split()[1])
+    wanted = [line for line in lines - {"import sys"} if re.match("(import|from) ", line)]  # The template has sys.
+    return sorted(wanted, key=lambda line: line.split()[1])
 
 
 def _forms(trial: Trial) -> list[tuple[tuple[int, ...], str]]:

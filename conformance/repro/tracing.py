@@ -57,10 +57,10 @@ def trace(case: Case, reference: ModuleType) -> Trace:
     vars(module).update(vars(reference), checks=partial(tracer.checks, reference))
     with tracer.patched(), np.errstate(all="ignore"):
         with tape.pause():
-            trial = prepare(case, module, short=True)[0]
+            trial = prepare(case, module)[0]
         # A suite's code need not work on symbols, or may work otherwise. Its arrays are then written out.
         with contextlib.suppress(Exception):
-            symbolic = prepare(case, module, short=True)[0]
+            symbolic = prepare(case, module)[0]
             trial = symbolic if _agree(symbolic, trial) else trial
         got = {
             name: tape.record(widen(np.array(concrete(right))), kind="name", varies=True, hint=name)

@@ -32,10 +32,10 @@ class Trial:
     tiling: Tiling | None
 
 
-def prepare(case: Case, reference: ModuleType, timeout: float | None = None, short: bool = False) -> list[Trial]:
-    """One trial, or one for each period of a tiled case. `short` is as for `tilings`."""
+def prepare(case: Case, reference: ModuleType, timeout: float | None = None) -> list[Trial]:
+    """One trial, or one for each period of a tiled case."""
     with np.errstate(all="ignore"):
-        tiled = [_trial(case, reference, tiling, timeout) for tiling in tilings(case, short)]
+        tiled = [_trial(case, reference, tiling, timeout) for tiling in tilings(case)]
         return tiled or [_trial(case, reference, None, timeout)]
 
 
