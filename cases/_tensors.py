@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from conformance import Axis, Case, Grid, Inputs, Op, Param, Trait, cycle, grid
@@ -42,9 +43,15 @@ def normal_tensor(case: Case, rng: Generator) -> Inputs:
 
 
 def distinct_values(case: Case, rng: Generator) -> Inputs:
-    """No two alike in float32, so that every maximum has one place. Most are negative, so that padding with 0 shows."""
+    """No two alike in float32, so that every maximum has one place. Most are negative, so that padding with 0 shows.
+
+    `clustered` values are consecutive floats, which a loose or less precise comparison takes for ties.
+    """
     size = math.prod(case.shape)
-    return Inputs({"x": (rng.permutation(size).reshape(case.shape) - 0.8 * size) / max(size, 1)})
+    ranks = rng.permutation(size).reshape(case.shape)
+    if case.kind == "clustered":
+        return Inputs({"x": -1 - ranks * float(np.finfo(np.float64 if case.dtype == "float64" else np.float32).eps)})
+    return Inputs({"x": (ranks - 0.8 * size) / max(size, 1)})
 
 
 def tensor_op(
@@ -54,8 +61,9 @@ def tensor_op(
     axes: Callable[[Case], Sequence[Axis]],
     params: Mapping[str, Param] | None = None,
     inputs: Callable[[Case, Generator], Inputs] = normal_tensor,
+    kinds: Sequence[str] = ("normal",),
 ) -> Op:
-    return Op(name, summary, ["normal"], inputs, grids, params or {}, _TRAITS, axes, matrices=False)
+    return Op(name, summary, kinds, inputs, grids, params or {}, _TRAITS, axes, matrices=False)
 
 
 def image_axes(case: Case, ratio: tuple[int, int] | None) -> list[Axis]:
@@ -80,6 +88,11 @@ def ordinary(
         "standard", "and channels-last", kind="normal", shape=shapes, mode=BOTH_LAYOUTS[2:], dtype=dtypes[0], **axes
     )
     yield grid("standard", "views", kind="normal", shape=shapes[1], layout=["transposed", "strided"], dtype=dtypes[0])
+
+
+def near_ties() -> Grid:
+    """For an op that takes a maximum of `distinct_values`."""
+    return grid("full", "near ties", kind="clustered", shape=SMALL[:3], mode=BOTH_LAYOUTS, dtype=["float32", "float64"])
 
 
 def oversized_images(

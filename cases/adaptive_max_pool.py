@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from conformance import Grid, Param
 
 from ._launches import FEWER_LIMITS
-from ._tensors import distinct_values, image_axes, ordinary, oversized_images, tensor_op
+from ._tensors import distinct_values, image_axes, near_ties, ordinary, oversized_images, tensor_op
 
 
 def grids() -> Iterator[Grid]:
     yield from ordinary(size=[1, 2, 3])
+    yield near_ties()
     yield from oversized_images(spatial=None, half=False, huge={"size": 16}, limits=FEWER_LIMITS)
 
 
@@ -20,4 +21,5 @@ OP = tensor_op(
     lambda case: image_axes(case, None),
     {"size": Param(2)},
     distinct_values,
+    ["normal", "clustered"],
 )

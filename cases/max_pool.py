@@ -4,13 +4,23 @@ from collections.abc import Iterator
 
 from conformance import Grid, Param
 
-from ._tensors import SMALL, distinct_values, image_axes, ordinary, oversized_images, padded_images, tensor_op
+from ._tensors import (
+    SMALL,
+    distinct_values,
+    image_axes,
+    near_ties,
+    ordinary,
+    oversized_images,
+    padded_images,
+    tensor_op,
+)
 
 _PADDINGS = ["none", "ignored", "same"]
 
 
 def grids() -> Iterator[Grid]:
     yield from ordinary([*SMALL, "2x3x6x8"], padding=_PADDINGS)
+    yield near_ties()
     yield from oversized_images("{pooled}", half=False)
     yield from padded_images("ignored", "same")
 
@@ -22,4 +32,5 @@ OP = tensor_op(
     lambda case: image_axes(case, (2, 1)),
     {"padding": Param("none", _PADDINGS[1:])},
     distinct_values,
+    ["normal", "clustered"],
 )
