@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.random import Generator
 
 from conformance import Axis, Case, Grid, Inputs, Op, Param, Trait, cycle, grid
 from conformance.inputs.build import gaussian
+from conformance.inputs.precision import epsilon
 
 from ._launches import BLOCKED_LIMITS, BOTH_LAYOUTS, BOTH_WAYS, long_axes, many_elements
 
@@ -50,7 +50,7 @@ def distinct_values(case: Case, rng: Generator) -> Inputs:
     size = math.prod(case.shape)
     ranks = rng.permutation(size).reshape(case.shape)
     if case.kind == "clustered":
-        return Inputs({"x": -1 - ranks * float(np.finfo(np.float64 if case.dtype == "float64" else np.float32).eps)})
+        return Inputs({"x": -1 - ranks * epsilon("float64" if case.dtype == "float64" else "float32")})
     return Inputs({"x": (ranks - 0.8 * size) / max(size, 1)})
 
 

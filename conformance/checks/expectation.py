@@ -33,7 +33,6 @@ class Expectation:
     score: Callable[[Named], Iterable[Scores]]
     may_signal: Array = field(default_factory=lambda: np.array(False))
     must_signal: Array = field(default_factory=lambda: np.array(False))
-    tainted: Array = field(default_factory=lambda: np.array(False))
     unit: Array | None = None
 
     @property
@@ -79,4 +78,4 @@ def expect_values(module: ModuleType, case: Case, p: Named, first: str) -> Expec
         yield from (Scores(scores.check, scores.values, scores.where & judged) for scores in checked)
         yield SIGNAL(~signalled, where=must)
 
-    return Expectation(want.outputs, score, may, must, tainted)
+    return Expectation(want.outputs, score, may, must)

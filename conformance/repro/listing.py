@@ -120,9 +120,10 @@ class Listing:
     def _keep_order(self, results: Sequence[Step]) -> None:
         """A step is evaluated where it is used, so it must stand alone if a store or another draw comes between."""
         place = dict.fromkeys(results, len(self.live) + max(step.order for step in self.live))
+        draws = sum(step.kind == "draw" for step in self.live)
         for step in reversed(self.live):
             between = {other.kind for other in self.live if step.order < other.order < place.get(step, 0)}
-            is_draw = step.kind == "draw" and sum(other.kind == "draw" for other in self.live) > 1
+            is_draw = step.kind == "draw" and draws > 1
             if self._may_be_named(step) and ("store" in between or is_draw):
                 self._own.add(step)
             for operand in step.operands:

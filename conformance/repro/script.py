@@ -85,7 +85,7 @@ def script(catalog: Catalog, case: Case, target: Target) -> str:
         working=listing.lines(varying=True),
         right=dict(zip(trial.expectation.outputs, map(listing.spelling, right), strict=True)),
         scores=[(check, listing.spelling(step)) for (check, _), step in zip(traced.scores, scores, strict=True)],
-        may_refuse=traced.may_refuse,
+        may_refuse=trial.expectation.may_refuse,
         forms=_forms(trial),
         tiles=_tiles(trial),
         plumbing=lines,

@@ -206,7 +206,7 @@ class Symbol:
 
 
 def _settled(symbol: Symbol) -> Any:
-    if symbol._step.varies or symbol._step.local:
+    if varies(symbol):
         raise Untraceable("a value is used as a constant, but is not one")
     return symbol._step.value
 

@@ -48,7 +48,6 @@ class Trace:
     outputs: list[Step]
     shown: list[Step]
     scores: list[tuple[Check, Step]]
-    may_refuse: bool
 
 
 def trace(case: Case, reference: ModuleType) -> Trace:
@@ -73,7 +72,7 @@ def trace(case: Case, reference: ModuleType) -> Trace:
         ]
         expected = trial.expectation
         shown = [tape.step(tracer.blanked(right, expected.may_signal)) for right in expected.outputs.values()]
-        return Trace(tape, trial, list(map(tape.step, got.values())), shown, scores, expected.may_refuse)
+        return Trace(tape, trial, list(map(tape.step, got.values())), shown, scores)
 
 
 def _agree(symbolic: Trial, real: Trial) -> bool:
