@@ -151,6 +151,12 @@ def test_a_stop_that_is_swallowed_comes_again(tmp_path):
     assert (done.returncode, "stopped by SIGTERM" in done.text) == (3, True)
 
 
+def test_a_stop_while_the_command_line_loads_is_a_clean_one(tmp_path):
+    (tmp_path / "typer.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
+    done = conformance("--help", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    assert (done.returncode, "stopped by SIGINT" in done.text, "Traceback" in done.text) == (3, True, False)
+
+
 def test_a_hung_worker_dies_with_its_parent(tmp_path):
     log = tmp_path / "log"
     command = [*COMMAND, "run", *ECHO, *ids(echo("hang")), "--out", tmp_path / "r.jsonl"]

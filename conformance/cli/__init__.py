@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+"""The command line's entry point: how signals and errors become messages and exit statuses."""
 
 from __future__ import annotations
 
@@ -6,35 +6,8 @@ import io
 import signal
 import sys
 from types import FrameType
-from typing import Annotated
 
-import typer
-
-from conformance import __version__
-from conformance.cli import gaps, inspecting, judging
 from conformance.errors import ConformanceError
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (judging.run, judging.gate, judging.report, judging.diff, inspecting.doctor, inspecting.repro):
-    app.command()(command)
-app.command("list")(inspecting.list_cases)
-app.add_typer(gaps.app, name="gaps")
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"gpu-conformance {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _about(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Does this framework, on this GPU, compute the right answer?
-
-    Exit status: 0 the gate passes; 1 it fails; 2 bad usage or input; 3 it could not judge.
-    """
 
 
 class _Stopped(BaseException):
@@ -63,6 +36,8 @@ def main() -> None:
         signal.signal(number, _stop)
     sys.unraisablehook = lambda dropped: None if dropped.exc_type is _Stopped else sys.__unraisablehook__(dropped)
     try:
+        from conformance.cli.commands import app  # Only now, so that a stop during the import is a clean one too.
+
         app(prog_name="conformance")
     except ConformanceError as error:
         print(f"conformance: {error}", file=sys.stderr)

@@ -1,0 +1,32 @@
+"""The tree of commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from conformance import __version__
+from conformance.cli import gaps, inspecting, judging
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (judging.run, judging.gate, judging.report, judging.diff, inspecting.doctor, inspecting.repro):
+    app.command()(command)
+app.command("list")(inspecting.list_cases)
+app.add_typer(gaps.app, name="gaps")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpu-conformance {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Does this framework, on this GPU, compute the right answer?
+
+    Exit status: 0 the gate passes; 1 it fails; 2 bad usage or input; 3 it could not judge.
+    """
