@@ -1,6 +1,8 @@
 """Several workers on one card."""
 
 import ctypes
+import subprocess
+import sys
 from types import SimpleNamespace
 from unittest import mock
 
@@ -10,6 +12,7 @@ from conformance.case.target import parse_target
 from conformance.run import fleet as fleets
 from conformance.worker import cuda_driver
 from conformance.worker.server import Server
+from tests.helpers import DOUBLES, ROOT, results_in, wrapper
 from tests.oracle.bench import CATALOG
 
 GIB = 1 << 30
@@ -51,6 +54,37 @@ def test_a_stalled_worker_gets_a_stand_in_only_while_it_is_out(fleet):
         fleet.release(stand_in)
         fleet.release(hung)
         assert (fleet.offer("gpu", 1000, None).slot, fleet.offer("gpu", 1000, None)) == (hung.slot, None)
+
+
+STALLS_UNTIL_ANOTHER_WORKER_COMES = """
+import os, pathlib, time
+from conformance.worker.api import CALLS
+
+def after_meeting(native):
+    def call(*operands, **options):
+        folder = pathlib.Path(os.environ["MEETING"])
+        (folder / str(os.getpid())).touch()
+        while len(list(folder.iterdir())) < 2:
+            time.sleep(0.01)
+        return native(*operands, **options)
+    return call
+
+CALLS.update({op: after_meeting(CALLS[op]) for op in ("inv", "det")})
+"""
+
+
+def test_a_run_goes_on_while_its_only_worker_is_stalled(tmp_path):
+    calls, meeting, out = tmp_path / "cases" / "calls", tmp_path / "meeting", tmp_path / "r.jsonl"
+    calls.mkdir(parents=True)
+    meeting.mkdir()
+    (calls / "torch.py").write_text(STALLS_UNTIL_ANOTHER_WORKER_COMES)
+    python = wrapper(tmp_path, f'set -- "{DOUBLES / "rocm_on_cpu_torch.py"}" "$@"', MEETING=meeting)
+    impatient = "from conformance import cli; from conformance.run import fleet; fleet._STALLED_SECONDS = 1; cli.main()"
+    options = ["--target", "torch:rocm", "--python", python, "--suite", tmp_path, "--jobs", "2", "--out", out]
+    cases = ["--where", "id=inv/even/3x3/float32,det/even/3x3/float32"]
+    subprocess.run([sys.executable, "-c", impatient, "run", *options, *cases], cwd=ROOT, check=True)
+    assert [result["outcome"] for result in results_in(out).values()] == ["pass", "pass"]
+    assert len(list(meeting.iterdir())) == 2
 
 
 @pytest.mark.parametrize(("cached", "releases"), [(GIB // 8, 0), (17 * GIB, 1)])
