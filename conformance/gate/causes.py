@@ -51,6 +51,11 @@ def first_line(message: str) -> str:
     return message.strip().split("\n")[0][:200]
 
 
+def gist(message: str) -> str:
+    """An error's first line, without the sizes and indices that vary from case to case."""
+    return re.sub(r"\(Batch element \d+\): |\[[^\]]*\]|\{\{.*?\}\}|\d+", "", message.split("\n")[0])[:200]
+
+
 def causes(column: Column, chosen: Callable[[Result], bool]) -> list[Cause]:
     """Silent wrong answers first, then the largest groups."""
     groups: dict[tuple[object, ...], list[Result]] = {}
@@ -63,8 +68,7 @@ def causes(column: Column, chosen: Callable[[Result], bool]) -> list[Cause]:
 def _likely_cause(result: Result) -> tuple[object, ...]:
     if result.outcome == "wrong":
         return (result.verdict, result.gap, result.op, *map(result.params.get, ("family", "derivative")))
-    text = re.sub(r"\(Batch element \d+\): |\[[^\]]*\]|\{\{.*?\}\}|\d+", "", result.message.split("\n")[0])
-    return (result.verdict, result.gap, result.outcome, text[:200])
+    return (result.verdict, result.gap, result.outcome, gist(result.message))
 
 
 def rerun_command(case_id: str, target: str, selection: Selection) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from conformance.gate.causes import first_line, size
+from conformance.gate.causes import first_line, gist, size
 from conformance.results.reader import Run
 from conformance.results.schema import FAILURES, Environment, Result
 
@@ -81,6 +81,10 @@ def _change(old: Result | None, new: Result | None) -> tuple[str, str] | None:
         return BROKE, _told(new)
     if new.outcome != old.outcome:  # A loud failure that turns silent is a break.
         return (BROKE if new.outcome == "wrong" else CHANGED), f"{_told(new)}; was {old.outcome}"
+    if new.outcome == "wrong" and set(new.failed_checks) != set(old.failed_checks):
+        return CHANGED, f"wrong in {', '.join(new.failed_checks)}; was wrong in {', '.join(old.failed_checks)}"
+    if new.outcome == "error" and gist(new.message) != gist(old.message):
+        return CHANGED, f"{_told(new)}; was {_told(old)}"
     return None
 
 
