@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import msgspec
 
-from conformance.case.model import Value
 from conformance.errors import UsageError
 from conformance.results.schema import SCHEMA, End, Header, Line, Result
 
@@ -48,7 +48,7 @@ def read_run(path: Path) -> Run:
     run: Run | None = None
     end: End | None = None
     seen: dict[str, set[str]] = {}
-    params: dict[str, dict[str, Value]] = {}
+    firsts: dict[str, Result] = {}
     number, torn = 0, False
     for number, text in _lines(path):
         if text.isspace():
@@ -67,9 +67,8 @@ def read_run(path: Path) -> Run:
                 what = "is there twice" if line.target in seen else "names a target that the header lacks"
                 raise ValueError(f"{line.id} on {line.target} {what}")
             else:
+                _share(line, firsts.setdefault(line.id, line))
                 seen[line.target].add(line.id)
-                if (shared := params.setdefault(line.id, line.params)) == line.params:
-                    line.params = shared
                 run.results.append(line)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             torn = run is not None and not text.endswith(b"\n") and type(error) is msgspec.DecodeError
@@ -87,6 +86,13 @@ def read_run(path: Path) -> Run:
     else:
         run.seconds = end.seconds
     return run
+
+
+def _share(result: Result, first: Result) -> None:
+    """Keep one copy of what a result has in common with the first of its case. That is most of its memory."""
+    result.id, result.op, result.target = first.id, sys.intern(result.op), sys.intern(result.target)
+    if result.params == first.params:
+        result.params = first.params
 
 
 def _first_line(text: bytes) -> Line:
