@@ -9,13 +9,9 @@ declare -A runs=(
   [cpu-tensorflow-xla]='--target tensorflow:cpu+xla'
   [cpu-control]='--target scipy:cpu --tier full --max-memory 1GB'
   [cpu-fixes]='--target torch:cpu+fixes --target tensorflow:cpu+fixes --target jax:cpu+fixes --tier full --max-memory 3GB'
-  [h200-torch]='--target torch:cuda'
+  [h200]='--target torch:cuda --target cupy:cuda --target jax:cuda'
   [h200-torch-magma]='--target torch:cuda+magma'
-  [h200-cupy]='--target cupy:cuda'
-  [h200-jax]='--target jax:cuda'
-  [h200-torch-fixes]='--target torch:cuda+fixes'
-  [h200-cupy-fixes]='--target cupy:cuda+fixes'
-  [h200-jax-fixes]='--target jax:cuda+fixes'
+  [h200-fixes]='--target torch:cuda+fixes --target cupy:cuda+fixes --target jax:cuda+fixes --tier full'
   [oversized-h200-torch]="--target torch:cuda $oversized"
   [oversized-h200-cupy-jax]="--target cupy:cuda --target jax:cuda $oversized"
 )
