@@ -201,3 +201,10 @@ def test_a_literal_reads_back_as_it_was(array):
     parts = [np.stack([x.real, x.imag]) for x in (array, again)]
     assert (again.dtype, np.array_equal(*parts, equal_nan=True)) == (array.dtype, True)
     assert np.array_equal(*(np.signbit(x) & ~np.isnan(x) for x in parts))
+
+
+def test_a_large_cases_time_limit_covers_the_call_and_not_the_hosts_work():
+    text = text_of("roll/normal/65537x2x3/float32", "scipy:cpu")
+    steps = ["host = ", "faulthandler.dump_traceback_later", "ys = ", "faulthandler.cancel", "middles = "]
+    assert sorted(steps, key=text.index) == steps
+    assert status_of(text) == 0
