@@ -1,11 +1,17 @@
-"""Runs the reproducer of each gap that was observed on these targets: `python -m tests.witnesses TARGET...`.
+"""Runs the reproducer of each gap that was observed on these targets, or of those named.
+
+    python -m tests.witnesses TARGET... [GAP_ID]...
 
 Exit 1 is not enough, since a broken script gives that too. A script must end with its gap's own symptom.
 """
 
+import contextlib
+import itertools
+import os
 import resource
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,9 +24,27 @@ from conformance.results.schema import Attempt
 from conformance.run.fleet import Fleet
 from conformance.run.machine import usable_cores
 from conformance.run.targets import require, start_targets
+from conformance.run.trial import prepare
 
-#: A script holds its arrays on the host, so those with more elements than this run one at a time.
-SMALL = 2**26
+
+class Memory:
+    """Lets scripts run side by side while their arrays fit. One that needs more than there is runs alone."""
+
+    def __init__(self, size):
+        self.size, self.free, self.changed = size, size, threading.Condition()
+
+    @contextlib.contextmanager
+    def reserved(self, wanted):
+        wanted = min(wanted, self.size)
+        with self.changed:
+            self.changed.wait_for(lambda: self.free >= wanted)
+            self.free -= wanted
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.free += wanted
+                self.changed.notify_all()
 
 
 def ending(done):
@@ -42,42 +66,59 @@ def attempt_of(text):
     return Attempt(outcome=outcome, checks=(), message=message, time=time.monotonic() - started)
 
 
-def standing(gap, attempt):
-    if attempt.outcome == "pass":
-        slow = gap.action == "skip" and gap.kind == "limit"
+def shows(gap, attempt):
+    # Only an error's text is the framework's own.
+    return gap.describes(attempt) if attempt.outcome == "error" else attempt.outcome in gap.outcome
+
+
+def standing(gap, attempt, others):
+    """`others` are the other gaps that cover the witness. A call that only crawls may show their symptoms."""
+    slow = gap.action == "skip" and gap.kind == "limit"
+    if attempt.outcome == "pass" or (slow and any(shows(other, attempt) for other in others)):
         return "slow" if slow else "not this time" if gap.intermittent else "MISSING"
     if not gap.outcome:
         return "fails"  # A skip gap need not state its symptom, so this one is for the reader to judge.
-    # Only an error's text is the framework's own.
-    same = gap.describes(attempt) if attempt.outcome == "error" else attempt.outcome in gap.outcome
-    return "shown" if same else "OTHER"
+    return "shown" if shows(gap, attempt) else "OTHER"
 
 
-def main(*names):
-    catalog = Catalog()
+def main(*arguments):
+    catalog, names = Catalog(), [word for word in arguments if ":" in word]
+    chosen = set(arguments) - set(names)
     with Fleet(catalog, None) as fleet:
         found = require(start_targets(names, fleet), fleet)
     registry, jobs = load_registry(catalog), {}
     for target, stack in found.items():
-        for gap in registry.rules(stack).open:
-            if gap.evidence == "observed" and gap.witness and gap.id not in jobs:
+        gaps = registry.rules(stack).open
+        for gap in gaps:
+            if gap.evidence == "observed" and gap.witness and gap.id not in jobs and (gap.id in chosen or not chosen):
                 case = catalog.case(gap.witness)
-                jobs[gap.id] = (gap, case.facts["elements"] <= SMALL, script(catalog, case, target))
+                needed = prepare(case, catalog.reference(case.op))[0].request["memory"]
+                others = [g for g in gaps if g is not gap and g.covers(case.id, case.op.name, case.facts)]
+                jobs[gap.id] = (gap, needed, script(catalog, case, target), others)
+    if missing := chosen - set(jobs):
+        sys.exit(f"not open and observed on these targets: {', '.join(sorted(missing))}")
 
     # Some witnesses ask for more memory than the host has. Under this limit they get an error, and the host lives.
-    resource.setrlimit(resource.RLIMIT_DATA, (psutil.virtual_memory().available * 3 // 4,) * 2)
+    host = psutil.virtual_memory().available * 3 // 4
+    resource.setrlimit(resource.RLIMIT_DATA, (host, host))
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    memory = Memory(min([host, *(stack.memory * 3 // 4 for stack in found.values() if stack.memory)]))
 
     def try_out(job):
-        gap, _, text = job
-        attempt = attempt_of(text)
-        word = standing(gap, attempt)
+        gap, needed, text, others = job
+        with memory.reserved(needed):
+            attempt = attempt_of(text)
+        word = standing(gap, attempt, others)
         said = " ".join(attempt.message.split())[-120:]
         print(f"{word:13} {attempt.time:5.1f} s  {gap.id}: {attempt.outcome}, {said}", flush=True)
         return word
 
-    with ThreadPoolExecutor(min(usable_cores(), 8)) as threads:
-        words = list(threads.map(try_out, [job for job in jobs.values() if job[1]]))
-    words += [try_out(job) for job in jobs.values() if not job[1]]
+    # The largest take longest, so they start first, and the threads that they leave free take the smallest.
+    order = sorted(jobs.values(), key=lambda job: job[1])
+    huge = [job for job in order if job[1] > memory.size // 16][::-1]
+    half = max(usable_cores() // 2, 1)
+    with ThreadPoolExecutor(half) as first, ThreadPoolExecutor(half) as second:
+        words = list(itertools.chain(first.map(try_out, huge), second.map(try_out, order[: len(order) - len(huge)])))
     print(", ".join(f"{words.count(word)} {word}" for word in sorted(set(words))))
     sys.exit(not words or any(word.isupper() for word in words))
 
