@@ -44,16 +44,10 @@ def test_a_second_try_for_memory_has_the_card_to_itself(fleet):
     assert fleet.offer("gpu", GIB // 8, None) is None
 
 
-def test_a_stalled_worker_gets_a_stand_in_only_while_it_is_out(fleet):
-    with mock.patch.object(fleets.time, "monotonic", return_value=0) as clock:
-        hung = fleet.offer("gpu", 1000, None)
-        assert fleet.offer("gpu", 1000, None) is None
-        clock.return_value = 60
-        stand_in = fleet.offer("gpu", 1000, None)
-        assert (stand_in.slot != hung.slot, fleet.offer("gpu", 1000, None)) == (True, None)
-        fleet.release(stand_in)
-        fleet.release(hung)
-        assert (fleet.offer("gpu", 1000, None).slot, fleet.offer("gpu", 1000, None)) == (hung.slot, None)
+@pytest.mark.parametrize(("free", "cores", "workers"), [(100, 16, 6), (100, 2, 2), (9, 16, 2), (3, 16, 1)])
+def test_a_card_gets_the_workers_that_its_memory_and_the_cores_allow(fleet, free, cores, workers):
+    fleet._crews["gpu"].free, fleet.cores = free * GIB, cores
+    assert len(list(iter(lambda: fleet.offer("gpu", 1000, None), None))) == workers
 
 
 STALLS_UNTIL_ANOTHER_WORKER_COMES = """
@@ -73,16 +67,15 @@ CALLS.update({op: after_meeting(CALLS[op]) for op in ("inv", "det")})
 """
 
 
-def test_a_run_goes_on_while_its_only_worker_is_stalled(tmp_path):
+def test_a_run_goes_on_while_a_worker_is_stalled(tmp_path):
     calls, meeting, out = tmp_path / "cases" / "calls", tmp_path / "meeting", tmp_path / "r.jsonl"
     calls.mkdir(parents=True)
     meeting.mkdir()
     (calls / "torch.py").write_text(STALLS_UNTIL_ANOTHER_WORKER_COMES)
     python = wrapper(tmp_path, f'set -- "{DOUBLES / "rocm_on_cpu_torch.py"}" "$@"', MEETING=meeting)
-    impatient = "from conformance import cli; from conformance.run import fleet; fleet._STALLED_SECONDS = 1; cli.main()"
     options = ["--target", "torch:rocm", "--python", python, "--suite", tmp_path, "--jobs", "2", "--out", out]
     cases = ["--where", "id=inv/even/3x3/float32,det/even/3x3/float32"]
-    subprocess.run([sys.executable, "-c", impatient, "run", *options, *cases], cwd=ROOT, check=True)
+    subprocess.run([sys.executable, "-m", "conformance", "run", *options, *cases], cwd=ROOT, check=True)
     assert [result["outcome"] for result in results_in(out).values()] == ["pass", "pass"]
     assert len(list(meeting.iterdir())) == 2
 

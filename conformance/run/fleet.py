@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-import time
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -18,11 +18,10 @@ from conformance.worker.server import LARGE_BYTES
 
 #: Each extra worker on a GPU needs about this much of it for its context and caches.
 _BYTES_PER_WORKER = 4 << 30
-#: Small calls are fastest from one worker. Cases that need this much get up to six, so that the card stays busy
-#: while one of them allocates, loops on the host, or is being replaced after a failed launch.
-_OVERLAPPED_BYTES, _OVERLAPPING_WORKERS = 1 << 24, 6
-#: A worker that has been on loan for this long may be hung. Another stands in, or every judge would wait for it.
-_STALLED_SECONDS = 10
+#: With this many a card stays busy while one of them loads a library, loops on the host, hangs or is replaced.
+_WORKERS_ON_A_GPU = 6
+#: For a target whose time goes to the CPU, because it runs or compiles there. The other cores are left to the judges.
+_PART_OF_THE_CORES, _MOST_WORKERS = 0.75, 12
 #: Cases run side by side while their needs fit in this part of the device's memory. Running out costs a GPU one more
 #: try, but a host may kill any process for it.
 _SHARED_PART = {"gpu": 0.85, "cpu": 0.6}
@@ -31,7 +30,7 @@ WHOLE_DEVICE = 1 << 60
 
 
 class Grant(NamedTuple):
-    """A worker on loan. `setup` is given if the process is new, and must be sent to it first."""
+    """A worker on loan. If the process is new, `setup` is what it must still be sent before it reports its start."""
 
     slot: int
     descriptors: list[int]
@@ -50,7 +49,7 @@ class Lender(Protocol):
 class _Crew:
     target: Target
     setup: bytes
-    most: int = 1
+    most: int = _WORKERS_ON_A_GPU
     free: int | None = None
     idle: list[int] = field(default_factory=list)
     slots: list[int] = field(default_factory=list)
@@ -63,7 +62,6 @@ class Fleet:
         self._processes: dict[int, WorkerProcess] = {}
         self._owner: dict[int, _Crew] = {}
         self._reserved: dict[int, int] = {}
-        self._lent_at: dict[int, float] = {}
         self._awaiting_setup: dict[int, bytes | None] = {}
         self.device_counts: dict[str, int] = {}
         self._numbers = itertools.count()
@@ -87,6 +85,16 @@ class Fleet:
         except TargetUnavailable as error:
             self._starting[target.name] = error
 
+    def start_spares(self, target: Target, wanted: int) -> None:
+        """Have more workers import the framework beside the first. They leave the device alone until they are used."""
+        crew, setup = self._crews[target.name], setup_line(target, self.catalog, spare=True)
+        for _ in range(min(wanted, _WORKERS_ON_A_GPU - 1)):
+            grant = self._hire(crew)
+            crew.idle.append(grant.slot)
+            self._awaiting_setup[grant.slot] = b""
+            with contextlib.suppress(TargetUnavailable):  # Whoever borrows it is told.
+                Link(grant.descriptors).send_setup(setup)
+
     def probe(self, target: Target) -> Environment:
         """What a started target turns out to be. One that is not there is dismissed, and raises."""
         try:
@@ -108,10 +116,8 @@ class Fleet:
         if target.platform not in (None, environment.platform):
             raise TargetUnavailable(f"{target.platform} was asked for, but this is {environment.platform}")
         crew.free, self.device_counts[target.name] = reply["free"], reply["count"]
-        if reply["compiles"] or target.device == "cpu":
-            # CuPy compiles each kernel once, not once for each shape.
-            share = 0.5 if target.framework == "cupy" else 0.75
-            crew.most = min(round(self.cores * share), 12)
+        on_cores = reply["compiles"] or target.device == "cpu"
+        crew.most = min(round(self.cores * _PART_OF_THE_CORES), _MOST_WORKERS) if on_cores else _WORKERS_ON_A_GPU
         return environment
 
     def dismiss(self, target: str) -> None:
@@ -121,7 +127,7 @@ class Fleet:
     def offer(self, target: str, memory: int, slot: int | None) -> Grant | None:
         """A worker (the one in `slot`, if given) with `memory` set aside on its device; None if either is taken."""
         crew = self._crews[target]
-        most = self._most_workers(crew, memory)
+        most = max(min(crew.most, self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
         memory = memory if memory >= LARGE_BYTES else 0
         beside = [size for other, size in self._reserved.items() if _same_device(self._owner[other], crew)]
         if beside and WHOLE_DEVICE in (memory, *beside):
@@ -136,14 +142,8 @@ class Fleet:
             grant = self._hire(crew)
         else:
             return None
-        self._reserved[grant.slot], self._lent_at[grant.slot] = memory, time.monotonic()
+        self._reserved[grant.slot] = memory
         return grant
-
-    def _most_workers(self, crew: _Crew, memory: int) -> int:
-        now = time.monotonic()
-        stalled = sum(now - self._lent_at.get(slot, now) > _STALLED_SECONDS for slot in crew.slots)
-        overlapping = _OVERLAPPING_WORKERS if memory >= _OVERLAPPED_BYTES else min(1 + stalled, _OVERLAPPING_WORKERS)
-        return max(min(max(crew.most, overlapping), self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
 
     def acquire(self, target: str, memory: int, slot: int | None) -> Grant:
         grant = self.offer(target, memory, slot)
@@ -156,7 +156,7 @@ class Fleet:
         return Grant(grant.slot, process.descriptors, self._owner[grant.slot].setup)
 
     def release(self, grant: Grant) -> None:
-        del self._reserved[grant.slot], self._lent_at[grant.slot]
+        del self._reserved[grant.slot]
         self._awaiting_setup[grant.slot] = grant.setup
         self._owner[grant.slot].idle.append(grant.slot)
 

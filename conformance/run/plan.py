@@ -22,7 +22,10 @@ from conformance.run.options import RunOptions
 from conformance.run.pool import Chunk
 from conformance.run.targets import Found
 
-_CHUNK_CASES = 64
+#: A short run gets smaller chunks, about six for each judge, so that it does not wait for one op's compilations.
+_FEWEST_CASES, _MOST_CASES, _CHUNKS_PER_JUDGE = 4, 64, 6
+#: Large cases are spread over this first part of a run, so that none is left to run alone.
+_LARGE_PART = 0.5
 _CHUNK_ELEMENTS = 1 << 19
 
 
@@ -78,23 +81,31 @@ def resumable(path: Path, header: Header) -> list[Result]:
     return [result for result in earlier.results if result.outcome != "internal"]
 
 
-def chunked(work: Mapping[str, Sequence[Case]]) -> list[Chunk]:
-    """Chunks of one op, with like signatures together.
+def chunked(work: Mapping[str, Sequence[Case]], judges: int) -> list[Chunk]:
+    """Chunks of one op, with the cases that compile alike together.
 
-    Large cases come first, so that none is left to run alone. Their ops take turns, since some keep the judges busy
-    and others the device.
+    The ops take turns, since some keep the host busy and others the device.
     """
     wanted = {target: set(cases) for target, cases in work.items()}
-    everything = sorted(dict.fromkeys(itertools.chain(*work.values())), key=signature)
-    large, small = [], []
+    everything = sorted(
+        dict.fromkeys(itertools.chain(*work.values())), key=lambda c: (c.op.name, c.dtype, signature(c))
+    )
+    size = min(max(len(everything) // (_CHUNKS_PER_JUDGE * judges), _FEWEST_CASES), _MOST_CASES)
+    large, placed = [], []
     for _, cases in itertools.groupby(everything, lambda case: case.op):
-        parts = list(_split(list(cases)))
+        parts = list(_split(list(cases), size))
         large.append([part for part in parts if _weight(part[0]) >= _CHUNK_ELEMENTS])
-        small += [part for part in parts if _weight(part[0]) < _CHUNK_ELEMENTS]
+        placed += _spread([part for part in parts if _weight(part[0]) < _CHUNK_ELEMENTS], 1)
+    placed += _spread(list(filter(None, itertools.chain(*itertools.zip_longest(*large)))), _LARGE_PART)
     return [
         {target: mine for target in work if (mine := [case for case in cases if case in wanted[target]])}
-        for cases in (*filter(None, itertools.chain(*itertools.zip_longest(*large))), *small)
+        for _, cases in sorted(placed, key=lambda pair: pair[0])
     ]
+
+
+def _spread(parts: Sequence[list[Case]], end: float) -> list[tuple[float, list[Case]]]:
+    """Each part with its place in the run, at even steps from 0 towards `end`."""
+    return [(end * at / len(parts), part) for at, part in enumerate(parts)]
 
 
 def _weight(case: Case) -> int:
@@ -102,11 +113,11 @@ def _weight(case: Case) -> int:
     return math.prod(case.shape) if case.long_axis is None else _CHUNK_ELEMENTS
 
 
-def _split(cases: list[Case]) -> Iterator[list[Case]]:
+def _split(cases: list[Case], size: int) -> Iterator[list[Case]]:
     chunk: list[Case] = []
     weight = 0
     for case in cases:
-        full = len(chunk) >= _CHUNK_CASES and signature(case) != signature(chunk[-1])
+        full = len(chunk) >= size and signature(case) != signature(chunk[-1])
         if chunk and (full or weight + _weight(case) > _CHUNK_ELEMENTS):
             yield chunk
             chunk, weight = [], 0

@@ -26,7 +26,7 @@ _FIRST_WORDS = (
 _ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 
-def setup_line(target: Target, catalog: Catalog) -> bytes:
+def setup_line(target: Target, catalog: Catalog, spare: bool = False) -> bytes:
     """The first line that a worker reads: its target, and the source of all that it will run."""
     sources = {
         ".".join(("conformance", *path.relative_to(PACKAGE_DIR).with_suffix("").parts)): path.read_text("utf-8")
@@ -49,6 +49,7 @@ def setup_line(target: Target, catalog: Catalog) -> bytes:
         "device": target.device,
         "index": target.index or 0,
         "variants": target.variant_names,
+        "spare": spare,
     }
     return json.dumps(setup).encode() + b"\n"
 

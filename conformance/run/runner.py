@@ -23,6 +23,9 @@ from conformance.run.plan import chunked, make_header, resumable
 from conformance.run.pool import Pool
 from conformance.run.targets import discover, require
 
+#: A run of a few cases is over before a second worker would pay for its start.
+_CASES_PER_SPARE = 32
+
 
 class Observer(Protocol):
     def begin(self, header: Header, notes: Sequence[str]) -> None: ...
@@ -50,6 +53,8 @@ def run(
     if not selected:
         raise CannotJudge(f"no case of the {options.tier} tier meets {' and '.join(options.where)}")
     cases = shard(selected, *options.shard)
+    for target in targets:
+        fleet.start_spares(target, min(fleet.cores // len(targets) - 1, len(cases) // _CASES_PER_SPARE))
     for op in {case.op for case in cases}:
         catalog.reference(op)
     found, notes = (require(targets, fleet), []) if targets else discover(fleet)
@@ -67,7 +72,7 @@ def run(
         rules[result.target].apply(result)
 
     writer = ResultsWriter(out, header, results)
-    pool = Pool(Executor(catalog, options.timeout, options.max_memory), fleet, chunked(work), fleet.cores)
+    pool = Pool(Executor(catalog, options.timeout, options.max_memory), fleet, chunked(work, fleet.cores), fleet.cores)
     abandoned: dict[str, str] = {}
     try:
         observer.begin(header, notes)

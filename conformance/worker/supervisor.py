@@ -53,6 +53,10 @@ def supervise(reading: int, writing: int, setup: dict[str, Any]) -> None:
         channel.send({"status": "unavailable", "message": f"cannot load the calls in {name}: {_explain(error)}"})
         return
     channel.send({"status": "ok"})
+    if setup["spare"]:  # A server takes device memory, and there may turn out to be none for this one.
+        poller = select.poll()
+        poller.register(reading, select.POLLIN)
+        poller.poll()
 
     owes_reply = mmap.mmap(-1, 1)
     with tempfile.TemporaryFile("a+b", buffering=0) as log:
