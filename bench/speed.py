@@ -28,7 +28,7 @@ from conformance.run.runner import held_back
 from conformance.run.targets import require, start_targets
 from conformance.run.trial import prepare
 
-_PROFILE_ROWS = 12
+_PROFILE_ROWS = 16
 
 
 def main(target: str, tier: str = "standard", *where: str) -> None:
@@ -59,12 +59,17 @@ def main(target: str, tier: str = "standard", *where: str) -> None:
 
 
 def print_profile(times: Mapping[Case, float]) -> None:
-    by_op: dict[str, float] = defaultdict(float)
-    for case, seconds in times.items():
-        by_op[case.op.name] += seconds
-    for spent in (by_op, {case.id: seconds for case, seconds in times.items()}):
-        for name in sorted(spent, key=spent.__getitem__, reverse=True)[:_PROFILE_ROWS]:
-            print(f"{spent[name]:7.2f} s  {name}")
+    for name_of in (sort_of, lambda case: f"{case.op.name}, {sort_of(case)}", lambda case: case.id):
+        groups: dict[str, list[float]] = defaultdict(list)
+        for case, seconds in times.items():
+            groups[name_of(case)].append(seconds)
+        print()
+        for name, spent in sorted(groups.items(), key=lambda group: -sum(group[1]))[:_PROFILE_ROWS]:
+            print(f"{sum(spent):7.2f} s {len(spent):7,}  {name}")
+
+
+def sort_of(case: Case) -> str:
+    return "oversized" if case.long_axis is not None else "NaN or Inf" if case.kind in ("nan", "inf") else "ordinary"
 
 
 if __name__ == "__main__":
