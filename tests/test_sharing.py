@@ -6,10 +6,15 @@ import sys
 from types import SimpleNamespace
 from unittest import mock
 
+import psutil
 import pytest
 
+from conformance.case.selection import select
 from conformance.case.target import parse_target
 from conformance.run import fleet as fleets
+from conformance.run.lease import Lease
+from conformance.run.plan import chunked
+from conformance.run.targets import require, start_targets
 from conformance.worker import cuda_driver
 from conformance.worker.server import Server
 from tests.helpers import DOUBLES, ROOT, results_in, wrapper
@@ -48,6 +53,33 @@ def test_a_second_try_for_memory_has_the_card_to_itself(fleet):
 def test_a_card_gets_the_workers_that_its_memory_and_the_cores_allow(fleet, free, cores, workers):
     fleet._crews["gpu"].free, fleet.cores = free * GIB, cores
     assert len(list(iter(lambda: fleet.offer("gpu", 1000, None), None))) == workers
+
+
+def test_a_spare_worker_starts_no_server_until_it_is_used():
+    with fleets.Fleet(CATALOG, None, cores=16) as fleet:
+        (target,) = start_targets(["scipy:cpu"], fleet)
+        fleet.start_spares(target, 1)
+        require([target], fleet)
+        fleet._crews[target.name].free = 100 * GIB
+        with Lease(fleet, target.name, 0, slot=1) as spare, Lease(fleet, target.name, 0, slot=0) as first:
+            supervisor = psutil.Process(fleet._processes[spare.slot]._process.pid)
+            spare._connected()
+            first.ask({"do": "retire"})
+            first.ask({"do": "describe"})  # By now a server that had been forked at once would be there.
+            assert supervisor.children() == []
+            assert spare.ask({"do": "describe"})[0]["status"] == "ok"
+            assert len(supervisor.children()) == 1
+
+
+@pytest.mark.parametrize(("tier", "judges"), [("smoke", 1), ("smoke", 16), ("standard", 16)])
+def test_chunks_hold_each_targets_cases_once_with_the_ops_in_turn(tier, judges):
+    cases = select(CATALOG, tier, [])
+    work = {"all": cases, "some": cases[::3]}
+    chunks = chunked(work, judges)
+    for target, mine in work.items():
+        assert sorted(case.id for chunk in chunks for case in chunk.get(target, ())) == sorted(c.id for c in mine)
+    assert len(chunks) >= 6 * judges
+    assert {chunk["all"][0].op.name for chunk in chunks[: len(CATALOG.ops) + 1]} == set(CATALOG.ops)
 
 
 STALLS_UNTIL_ANOTHER_WORKER_COMES = """
