@@ -113,7 +113,7 @@ def main(*arguments):
         print(f"{word:13} {attempt.time:5.1f} s  {gap.id}: {attempt.outcome}, {said}", flush=True)
         return word
 
-    # The largest take longest, so they start first, and the threads that they leave free take the smallest.
+    # The largest take longest, so they start at once, in a pool where waiting for memory holds up no small script.
     order = sorted(jobs.values(), key=lambda job: job[1])
     huge = [job for job in order if job[1] > memory.size // 16][::-1]
     half = max(usable_cores() // 2, 1)
