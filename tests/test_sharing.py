@@ -28,7 +28,7 @@ def fleet():
     """For a card with 100 GiB free, with no process behind its workers."""
     with mock.patch.object(fleets, "WorkerProcess"):
         made = fleets.Fleet(CATALOG, None, cores=16)
-        made._crews["gpu"] = fleets._Crew(parse_target("torch:gpu", CATALOG.variants), b"", free=100 * GIB)
+        made._crews["gpu"] = fleets._Crew(parse_target("torch:gpu", CATALOG.variants), b"", most=6, free=100 * GIB)
         yield made
 
 
@@ -49,9 +49,12 @@ def test_a_second_try_for_memory_has_the_card_to_itself(fleet):
     assert fleet.offer("gpu", GIB // 8, None) is None
 
 
-@pytest.mark.parametrize(("free", "cores", "workers"), [(100, 16, 6), (100, 2, 2), (9, 16, 2), (3, 16, 1)])
-def test_a_card_gets_the_workers_that_its_memory_and_the_cores_allow(fleet, free, cores, workers):
-    fleet._crews["gpu"].free, fleet.cores = free * GIB, cores
+@pytest.mark.parametrize(
+    ("free", "cores", "compiles", "workers"),
+    [(100, 16, False, 6), (100, 2, False, 2), (9, 16, False, 2), (3, 16, False, 1), (100, 64, True, 12)],
+)
+def test_a_card_gets_the_workers_that_its_memory_and_the_cores_allow(fleet, free, cores, compiles, workers):
+    fleet._crews["gpu"].most = fleets.worker_limit(free * GIB, cores, compiles)
     assert len(list(iter(lambda: fleet.offer("gpu", 1000, None), None))) == workers
 
 
@@ -60,7 +63,7 @@ def test_a_spare_worker_starts_no_server_until_it_is_used():
         (target,) = start_targets(["scipy:cpu"], fleet)
         fleet.start_spares(target, 1)
         require([target], fleet)
-        fleet._crews[target.name].free = 100 * GIB
+        fleet._crews[target.name].most = 2
         with Lease(fleet, target.name, 0, slot=1) as spare, Lease(fleet, target.name, 0, slot=0) as first:
             supervisor = psutil.Process(fleet._processes[spare.slot]._process.pid)
             spare._connected()

@@ -49,8 +49,9 @@ class Lender(Protocol):
 class _Crew:
     target: Target
     setup: bytes
-    most: int = _WORKERS_ON_A_GPU
-    free: int | None = None
+    #: How many workers may be in use, and the device's free bytes. The first worker's probe sets both.
+    most: int = 1
+    free: int = 0
     idle: list[int] = field(default_factory=list)
     slots: list[int] = field(default_factory=list)
 
@@ -87,6 +88,8 @@ class Fleet:
 
     def start_spares(self, target: Target, wanted: int) -> None:
         """Have more workers import the framework beside the first. They leave the device alone until they are used."""
+        if wanted < 1:
+            return
         crew, setup = self._crews[target.name], setup_line(target, self.catalog, spare=True)
         for _ in range(min(wanted, _WORKERS_ON_A_GPU - 1)):
             grant = self._hire(crew)
@@ -115,9 +118,8 @@ class Fleet:
         environment = msgspec.convert(described, Environment)
         if target.platform not in (None, environment.platform):
             raise TargetUnavailable(f"{target.platform} was asked for, but this is {environment.platform}")
-        crew.free, self.device_counts[target.name] = reply["free"], reply["count"]
-        on_cores = reply["compiles"] or target.device == "cpu"
-        crew.most = min(round(self.cores * _PART_OF_THE_CORES), _MOST_WORKERS) if on_cores else _WORKERS_ON_A_GPU
+        crew.free, self.device_counts[target.name] = reply["free"] or 0, reply["count"]
+        crew.most = worker_limit(crew.free, self.cores, on_cores=reply["compiles"] or target.device == "cpu")
         return environment
 
     def dismiss(self, target: str) -> None:
@@ -127,18 +129,17 @@ class Fleet:
     def offer(self, target: str, memory: int, slot: int | None) -> Grant | None:
         """A worker (the one in `slot`, if given) with `memory` set aside on its device; None if either is taken."""
         crew = self._crews[target]
-        most = max(min(crew.most, self.cores, (crew.free or 0) // _BYTES_PER_WORKER), 1)
         memory = memory if memory >= LARGE_BYTES else 0
         beside = [size for other, size in self._reserved.items() if _same_device(self._owner[other], crew)]
         if beside and WHOLE_DEVICE in (memory, *beside):
             return None
-        if memory and sum(beside) and sum(beside) + memory > _SHARED_PART[crew.target.device] * (crew.free or 0):
+        if memory and sum(beside) and sum(beside) + memory > _SHARED_PART[crew.target.device] * crew.free:
             return None
-        allowed = crew.slots[:most] if slot is None else [slot]
+        allowed = crew.slots[: crew.most] if slot is None else [slot]
         if (chosen := next((idle for idle in crew.idle if idle in allowed), None)) is not None:
             crew.idle.remove(chosen)
             grant = Grant(chosen, self._processes[chosen].descriptors, self._awaiting_setup.get(chosen))
-        elif slot is None and len(crew.slots) < most:
+        elif slot is None and len(crew.slots) < crew.most:
             grant = self._hire(crew)
         else:
             return None
@@ -165,6 +166,11 @@ class Fleet:
         self._processes[slot], self._owner[slot] = WorkerProcess(self._python), crew
         crew.slots.append(slot)
         return Grant(slot, self._processes[slot].descriptors, crew.setup)
+
+
+def worker_limit(free: int, cores: int, on_cores: bool) -> int:
+    useful = min(round(cores * _PART_OF_THE_CORES), _MOST_WORKERS) if on_cores else _WORKERS_ON_A_GPU
+    return max(min(useful, cores, free // _BYTES_PER_WORKER), 1)
 
 
 def _same_device(a: _Crew, b: _Crew) -> bool:
