@@ -61,13 +61,17 @@ class Suite:
 
 
 class Catalog:
-    """The built-in suite and the user's, as one set of ops."""
+    """The built-in suite and the user's, as one set of ops. A `deferred` one has only its variants until `load_ops`."""
 
-    def __init__(self, folders: Sequence[Path] = ()) -> None:
+    def __init__(self, folders: Sequence[Path] = (), deferred: bool = False) -> None:
         self.suites = list({suite.folder: suite for suite in map(Suite, (BUILTIN_DIR, *folders))}.values())
         self.ops: dict[str, Op] = {}
         self._homes: dict[str, Suite] = {}
         self._references: dict[str, ModuleType] = {}
+        if not deferred:
+            self.load_ops()
+
+    def load_ops(self) -> None:
         for suite in self.suites:
             for path in suite.op_files():
                 op = suite.load("cases", path.stem, "OP").OP

@@ -54,11 +54,12 @@ def run(
     wanted = RunOptions(
         targets or (), parse_tier(tier), where or (), suites or (), python, parse_shard(shard), timeout, memory
     )
-    catalog = Catalog(wanted.suites)
+    catalog = Catalog(wanted.suites, deferred=True)
     check_outputs([out, html, junit, markdown], registries or ())
     with Fleet(catalog, python, jobs or default_jobs()) as fleet:
         started = start_targets(wanted.targets, fleet)
         # These load while the workers import their frameworks.
+        catalog.load_ops()
         from conformance.cli.progress import ProgressDisplay
         from conformance.gate.judgement import judge_runs
         from conformance.registry.load import load_registry
