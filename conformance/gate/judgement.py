@@ -88,7 +88,7 @@ def _columns(runs: Sequence[Run]) -> list[Column]:
     """Results for a target share a column if the stack is the same and no case is repeated."""
     columns: list[tuple[Column, set[str]]] = []
     for run in runs:
-        for target, results in run.by_target().items():
+        for target, results in run.by_target.items():
             environment, ids = run.header.targets[target], results.keys()
             namesakes = [entry for entry in columns if entry[0].target == target]
             fits = (e for e in namesakes if _stack(e[0].environment) == _stack(environment) and e[1].isdisjoint(ids))

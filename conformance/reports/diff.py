@@ -20,6 +20,7 @@ BROKE, LOST, VAGUER, FIXED, CHANGED, ADDED = (
 )
 #: A passing check has lost accuracy if it grew this many times, to this part of its limit. Less is rounding luck.
 _GROWTH, _NOTABLE = 10, 0.1
+_JUDGED = {"pass", *FAILURES}
 
 
 @dataclass
@@ -48,21 +49,21 @@ def compare(old: Run, new: Run) -> list[Comparison]:
     """Targets pair up by name; two runs of one target each are compared whatever those are called."""
     before, after = old.header.targets, new.header.targets
     pairs = [(*before, *after)] if len(before) == len(after) == 1 else [(name, name) for name in {**before, **after}]
-    comparisons, olds, news = [], old.by_target(), new.by_target()
+    comparisons, olds, news = [], old.by_target, new.by_target
     for was, now in pairs:
         comparison = Comparison(was if was == now else f"{was} -> {now}", _differences(before.get(was), after.get(now)))
         earlier, later = olds.get(was, {}), news.get(now, {})
         for case_id, result in {**earlier, **later}.items():
             a, b = earlier.get(case_id), later.get(case_id)
-            comparison.common += _judged(a) and _judged(b)
-            if change := _change(a, b):
+            if a and b and a.outcome in _JUDGED and b.outcome in _JUDGED:
+                comparison.common += 1
+                change = _change(a, b)
+            else:
+                change = _change_in_coverage(a, b)
+            if change:
                 comparison.changes.setdefault(change[0], []).append((result, change[1]))
         comparisons.append(comparison)
     return comparisons
-
-
-def _judged(result: Result | None) -> bool:
-    return result is not None and (result.outcome == "pass" or result.outcome in FAILURES)
 
 
 def _told(result: Result) -> str:
@@ -70,11 +71,14 @@ def _told(result: Result) -> str:
     return f"{result.outcome}{flaky} {first_line(result.message)}".strip()
 
 
-def _change(old: Result | None, new: Result | None) -> tuple[str, str] | None:
-    if not (new and _judged(new)):
-        return (LOST, _told(new) if new else "not in the new run") if _judged(old) else None
-    if not (old and _judged(old)):
-        return ADDED, _told(new)
+def _change_in_coverage(old: Result | None, new: Result | None) -> tuple[str, str] | None:
+    """For a case that one run at most has judged."""
+    if old and old.outcome in _JUDGED:
+        return LOST, _told(new) if new else "not in the new run"
+    return (ADDED, _told(new)) if new and new.outcome in _JUDGED else None
+
+
+def _change(old: Result, new: Result) -> tuple[str, str] | None:
     if new.outcome == "pass":
         return (FIXED, f"was {_told(old)}") if old.outcome != "pass" else _vaguer(old, new)
     if old.outcome == "pass":

@@ -90,15 +90,15 @@ def _packed(columns: Sequence[Sequence[Result]]) -> str:
     forms: dict[tuple[Any, ...], int] = {}
     cells = []
     for results in columns:
-        by_id: dict[str, list[Any]] = {}
+        by_id: dict[str, tuple[Any, ...]] = {}
         for r in results:
             checks = tuple(map(_FORM_OF_CHECK, r.checks))
             retry = r.retry and f"{r.retry.outcome} {_message(r.retry) if r.retry.message != r.message else ''}"
-            form = (state_of(r), r.verdict, r.outcome, r.gap, r.message and _message(r), retry, checks)
+            form = (r.verdict, r.outcome, r.gap, r.message and _message(r), retry, checks)
             values = [[c.value, c.index, c.failing] if c.state == "fail" else c.value for c in r.checks]
-            by_id[r.id] = [forms.setdefault(form, len(forms)), *values]
+            by_id[r.id] = (forms.setdefault(form, len(forms)), *values)
         cells.append([by_id.get(case_id, 0) for case_id in ids])
-    block = msgspec.json.encode({"ids": ids, "forms": list(forms), "cells": cells})
+    block = msgspec.json.encode({"ids": ids, "forms": [(state_of(*f[:2]), *f) for f in forms], "cells": cells})
     return base64.b64encode(gzip.compress(block, 6, mtime=0)).decode()
 
 

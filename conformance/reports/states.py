@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
-from conformance.results.schema import RED, Result
+from conformance.results.schema import RED, Outcome, Result, Verdict
 
 
 class State(NamedTuple):
@@ -33,14 +34,16 @@ STATES = {
 NOT_MEASURED = State("none", "·", "not measured")
 
 
-def state_of(result: Result) -> str:
-    if result.verdict == "skip":
-        return result.outcome
-    if result.verdict in (*RED, "xfail"):
-        return "known-" * (result.verdict == "xfail") + ("wrong" if result.outcome == "wrong" else "error")
-    return result.verdict
+def state_of(verdict: Verdict, outcome: Outcome) -> str:
+    if verdict == "skip":
+        return outcome
+    if verdict in (*RED, "xfail"):
+        return "known-" * (verdict == "xfail") + ("wrong" if outcome == "wrong" else "error")
+    return verdict
 
 
 def tally(results: Iterable[Result]) -> list[tuple[State, int]]:
-    counts = Counter(map(state_of, results))
+    counts = Counter[str]()
+    for pair, count in Counter(map(attrgetter("verdict", "outcome"), results)).items():
+        counts[state_of(*pair)] += count
     return [(state, counts[name]) for name, state in STATES.items() if counts[name]]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import io
 import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -31,6 +33,7 @@ class Run:
     incomplete: str = ""
     seconds: float = 0
 
+    @cached_property
     def by_target(self) -> dict[str, dict[str, Result]]:
         """Each target's results, by case id."""
         found: dict[str, dict[str, Result]] = {target: {} for target in self.header.targets}
@@ -47,7 +50,7 @@ def read_run(path: Path) -> Run:
     """A file that merely stops early is an incomplete run. Any other damage is a `UsageError`."""
     run: Run | None = None
     end: End | None = None
-    seen: dict[str, set[str]] = {}
+    seen: dict[str, dict[str, Result]] = {}
     firsts: dict[str, Result] = {}
     number, torn = 0, False
     for number, text in _lines(path):
@@ -58,7 +61,7 @@ def read_run(path: Path) -> Run:
             if run is None:
                 if not isinstance(line, Header):
                     raise ValueError("a results file begins with a header line")
-                run, seen = Run(path, line, []), {target: set() for target in line.targets}
+                run, seen = Run(path, line, []), {target: {} for target in line.targets}
             elif end or isinstance(line, Header):
                 raise ValueError("a second run begins here; give each run as a file of its own")
             elif isinstance(line, End):
@@ -68,7 +71,7 @@ def read_run(path: Path) -> Run:
                 raise ValueError(f"{line.id} on {line.target} {what}")
             else:
                 _share(line, firsts.setdefault(line.id, line))
-                seen[line.target].add(line.id)
+                seen[line.target][line.id] = line
                 run.results.append(line)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             torn = run is not None and not text.endswith(b"\n") and type(error) is msgspec.DecodeError
@@ -77,6 +80,7 @@ def read_run(path: Path) -> Run:
     if run is None:
         raise UsageError(f"{path}, line 1: the file is empty; `conformance run --out {path}` writes one")
 
+    run.by_target = seen
     found = {target: len(ids) for target, ids in seen.items() if ids}
     counted = f"{len(run.results):,} of {sum(run.header.planned.values()):,} results"
     if end is None or torn:
@@ -111,7 +115,7 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """Numbered lines. A compressed file that is cut short ends in an empty one."""
     number = total = 0
     try:
-        with path.open("rb") as raw:
+        with io.BufferedReader(io.FileIO(path), 1 << 18) as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             while text := stream.readline(MAX_LINE_BYTES + 1):
                 number, total = number + 1, total + len(text)
