@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -73,11 +74,14 @@ class Tape:
 
     @contextlib.contextmanager
     def pause(self) -> Iterator[None]:
-        before, self.paused = self.paused, True
+        """Record nothing meanwhile. The hook that names steps is off too, since it slows every call."""
+        before, self.paused, hook = self.paused, True, sys.getprofile()
+        sys.setprofile(None)
         try:
             yield
         finally:
             self.paused = before
+            sys.setprofile(hook)
 
     def call(self, callee: Sequence[str | Step], function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if self.paused:
