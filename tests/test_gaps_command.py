@@ -11,8 +11,13 @@ RECORDED = sorted((ROOT / "reports").glob("*.jsonl.gz"))
 ROCM_LSTSQ = "torch-rocm-lstsq-underdetermined"
 
 
-def test_the_recorded_runs_are_green_with_the_registry_and_red_without():
-    assert judge_files(RECORDED, None, None, False, strict=True).status == 0
+@pytest.fixture(scope="module")
+def judgement():
+    return judge_files(RECORDED, None, None, False, strict=True)
+
+
+def test_the_recorded_runs_are_green_with_the_registry_and_red_without(judgement):
+    assert judgement.status == 0
     assert judge_files(RECORDED, None, None, True).status == 1
 
 
@@ -27,8 +32,7 @@ def test_no_rocm_gap_claims_to_be_observed():
     assert {gap.evidence for gap in rocm} == {"reported", "inspected"}
 
 
-def test_a_workaround_passes_its_gaps_whole_scope_in_the_recorded_runs():
-    judgement = judge_files(RECORDED, None, None, False)
+def test_a_workaround_passes_its_gaps_whole_scope_in_the_recorded_runs(judgement):
     fixed = [column for column in judgement.columns if "fixes" in column.environment.variants]
     for gap in judgement.registry.gaps:
         if gap.workaround and gap.evidence == "observed":
@@ -37,12 +41,13 @@ def test_a_workaround_passes_its_gaps_whole_scope_in_the_recorded_runs():
             assert set(scope) == {"pass"}, gap.id
 
 
-def test_no_workaround_breaks_a_case_in_the_recorded_runs():
-    columns = {column.target: column for column in judge_files(RECORDED, None, None, False).columns}
-    fixed = [target for target in columns if target.endswith("+fixes")]
-    for target in fixed:
-        passing = {result.id for result in columns[target.removesuffix("+fixes")].results if result.outcome == "pass"}
-        assert [r.id for r in columns[target].results if r.id in passing and r.outcome != "pass"] == [], target
+def test_no_workaround_breaks_a_case_in_the_recorded_runs(judgement):
+    fixed = [column for column in judgement.columns if column.target.endswith("+fixes")]
+    for column in fixed:
+        native = [r for c in judgement.columns if f"{c.target}+fixes" == column.target for r in c.results]
+        passing = {result.id for result in native if result.outcome == "pass"}
+        assert passing
+        assert [r.id for r in column.results if r.id in passing and r.outcome != "pass"] == [], column.target
     assert len(fixed) == 6
 
 
