@@ -37,6 +37,12 @@ _AWKWARD: dict[str, list[Changes]] = {
     "logaddexp": [{"a.fill": "1.0", "b.fill": "1.0"}],
     "atan2 hypot": [{"a.fill": "0.0"}],
 }
+#: Thin products with just over 128 KiB in a row, where a compiler that fuses the sum starts a second tile.
+_THIN = [{"dtype": "float64", "columns": 16389}, {"dtype": "float32", "columns": 32773}]
+_LONG_SUMS: dict[str, list[Changes]] = {
+    "linear": [{"shape": "3x3", **one} for one in _THIN],
+    "einsum": [{"shape": "1x3x3", "equation": name, **one} for name in ("scores", "shared") for one in _THIN],
+}
 _BEFORE, _AFTER = ("view", "slice", "cast", "scalar"), ("slice", "scalar")
 #: Their outputs are unique only up to a sign or an order, or are not checked element by element.
 _NO_SUM = ("linalg", "ordering")
@@ -82,6 +88,7 @@ def _with_neighbours(value: Case, gradient: Case | None) -> Iterator[Case]:
         both = [(value, {**before, "followed": _AFTER[bool(turn & 4 and gradient)]})]
     for case, change in both:
         yield from _changed(case, change)
+    yield from _changed(value, *({**change, "followed": "sum"} for change in _LONG_SUMS.get(op.name, ())))
     if op.name == "arange":
         yield from _changed(value, {"dtype": "int64", "followed": "scalar"})
     if op.group != "elementwise" or turn & 24 == 0:
