@@ -17,7 +17,7 @@ _LONGEST_ROW = 1 << 14
 
 
 @triton.jit
-def _forward(x_at: Any, y_at: Any, width: Any, block: tl.constexpr, shifted: tl.constexpr) -> None:
+def _forward(x_at: tl.tensor, y_at: tl.tensor, width: tl.tensor, block: tl.constexpr, shifted: tl.constexpr) -> None:
     columns = tl.arange(0, block)
     places, inside = tl.program_id(0).to(tl.int64) * width + columns, columns < width
     x = tl.load(x_at + places, mask=inside, other=-float("inf")).to(tl.float32)
@@ -28,7 +28,7 @@ def _forward(x_at: Any, y_at: Any, width: Any, block: tl.constexpr, shifted: tl.
 
 
 @triton.jit
-def _backward(y_at: Any, dy_at: Any, dx_at: Any, width: Any, block: tl.constexpr) -> None:
+def _backward(y_at: tl.tensor, dy_at: tl.tensor, dx_at: tl.tensor, width: tl.tensor, block: tl.constexpr) -> None:
     columns = tl.arange(0, block)
     places, inside = tl.program_id(0).to(tl.int64) * width + columns, columns < width
     y = tl.load(y_at + places, mask=inside, other=0).to(tl.float32)

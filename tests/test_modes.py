@@ -14,6 +14,7 @@ from conformance.dtypes import with_bits
 from conformance.run import modes
 from conformance.run.job import jobs_for
 from conformance.worker.messages import Output, Reply
+from reference.nn import attention
 from tests.helpers import conformance, ids, run, wrapper, write_files
 from tests.oracle.bench import CATALOG
 
@@ -150,6 +151,21 @@ def test_a_second_derivative_is_the_known_one():
     job = job_of("sin/normal/3x5/float64/derivative:forward-forward")
     x, u, v = job.arrays
     np.testing.assert_allclose(job.expectation.outputs["y"], -np.sin(x) * u * v, atol=1e-9)
+
+
+def test_the_rounding_of_a_difference_is_no_failure():
+    """The right value is taken from differences in extended precision, whose own rounding is 2,048 times smaller."""
+    job = job_of("attention/normal/2x4x128x64/float64/derivative:forward-forward")
+    operands, inner, outer = ([x.astype(np.longdouble) for x in job.arrays[at : at + 3]] for at in (0, 3, 6))
+
+    def slope(step):
+        moved = (x + step * dx for x, dx in zip(operands, outer, strict=True))
+        return attention.tangent(*moved, *inner, factor=0.125, causal=False)
+
+    step = 2.0**-16
+    right = (8 * (slope(step) - slope(-step)) - (slope(2 * step) - slope(-2 * step))) / (12 * step)
+    states = [job.expectation.measure([(factor * right).astype(float)])[0].state for factor in (1, 1 + 1e-9)]
+    assert states == ["pass", "fail"]
 
 
 @pytest.mark.parametrize("order", ["forward-forward", "forward-reverse", "reverse-reverse"])

@@ -13,10 +13,11 @@ from conformance.case.selection import select
 from conformance.case.target import parse_target
 from conformance.run import pool as pools
 from conformance.run.order import chunked
+from conformance.run.session import Session
 from conformance.run.targets import find_targets, start_targets
 from conformance.run.worker import Worker
 from conformance.worker import cuda_driver
-from conformance.worker.messages import Request
+from conformance.worker.messages import Reply, Request
 from conformance.worker.server import Server
 from tests.helpers import DOUBLES, ROOT, results_in, wrapper
 from tests.oracle.bench import CATALOG
@@ -134,3 +135,22 @@ def test_the_drivers_free_memory_is_used_only_if_it_answers(status, expected):
     with mock.patch.multiple(cuda_driver, _library=lambda: library, _context=lambda index: ctypes.c_void_p(1)):
         assert cuda_driver.free_bytes(0) == expected
     popped.assert_called_once()
+
+
+@pytest.mark.parametrize(
+    ("target", "timeout", "seconds"),
+    [
+        ("torch:gpu", None, 60),
+        ("jax:gpu", None, 300),
+        ("cupy:gpu", None, 300),
+        ("torch:gpu+compile", None, 300),
+        ("jax:gpu", 5, 5),
+    ],
+)
+def test_a_case_has_time_to_be_compiled_unless_the_user_sets_a_limit(target, timeout, seconds):
+    session, worker = Session(CATALOG, None, timeout), mock.Mock(target=target)
+    worker.ask.return_value = Reply(), []
+    jobs = session.prepare(CATALOG.case("exp/normal/3x33/float32/earlier:values"))
+    for _ in range(2):  # The jobs serve every target and every try.
+        session.send(jobs, worker)
+    assert [round(call.args[0].timeout) for call in worker.ask.call_args_list] == [seconds] * 4

@@ -45,7 +45,8 @@ def _ranking(
         yield from launches(
             ["{n}x4", MIDDLE, {"shape": "2x4x{n}", "axis": "1"}],
             ["{n}x64"],
-            huge_dtype="float32" if name == "quantile" else "float16",
+            # In half precision a median is often tied, and the tiles of its gradient differ in too many ways to judge.
+            huge_dtype="float32" if name in ("median", "quantile") else "float16",
             gradients=bool(gradients),
         )
         yield from more()

@@ -74,6 +74,10 @@ class Target:
     def compiles(self) -> bool:
         return any(variant.compiles for variant in self.variants)
 
+    @property
+    def waits_for_a_compiler(self) -> bool:
+        return self.compiles or self.known.compiles
+
     def runs(self, op: str) -> bool:
         return all(op in variant.ops for variant in self.variants if variant.ops)
 

@@ -14,7 +14,9 @@ from conformance.errors import SuiteMistake
 Tangent = Callable[[Problem, Mapping[str, Array]], Uncertain]
 #: A gradient is made from a tangent for each input element, so it is refused past this many.
 MOST_ELEMENTS = 5000
-_STEP, _NOISE = 2.0**-14, 8 * 2.0**-53
+_STEP = 2.0**-14
+#: A sample may be off by 8 roundings of its largest element, and the extrapolation's weights add up to 3.
+_NOISE = 3 * 8 * 2.0**-53
 
 
 def differenced(problem: Problem, changes: Mapping[str, Array]) -> Uncertain:

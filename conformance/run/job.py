@@ -48,6 +48,11 @@ class Job:
     #: What gave the expectation, for a mode that has a precision of its own.
     expect: Callable[[Problem], Expectation] = expect_values
 
+    def allowing(self, seconds: float) -> Job:
+        """A copy that may take so much longer."""
+        request = replace(self.request, timeout=self.request.timeout + seconds)
+        return replace(self, request=request, earlier=self.earlier and self.earlier.allowing(seconds))
+
     def judged_part(self, outputs: Sequence[Array]) -> Sequence[Array]:
         if self.sample is None:
             return outputs

@@ -19,9 +19,6 @@ from conformance.run.worker import Worker
 from conformance.worker.api import Unsupported, require
 from conformance.worker.messages import Reply
 
-#: A first compilation also builds the compiler's own headers and probes.
-_SECONDS_TO_COMPILE = 240
-
 
 def decoy(job: Job, target: Target) -> Job | None:
     """Other values for a map's other member, or for a graph's capture. It is the job itself if it has no others."""
@@ -50,10 +47,9 @@ def as_judged(job: Job, target: Target) -> Job:
         return replace(job, problem=problem, expectation=job.expect(problem))
 
 
-def ask(job: Job, target: Target, worker: Worker, may_wait: bool) -> tuple[Reply, list[Array]]:
-    """With `may_wait`, a compiler gets more time than the request allows."""
+def ask(job: Job, target: Target, worker: Worker) -> tuple[Reply, list[Array]]:
     if job.earlier:
-        reply, _ = ask(job.earlier, target, worker, may_wait)
+        reply, _ = ask(job.earlier, target, worker)
         if reply.status in ("error", "unsupported") or (reply.status == "ok" and reply.retire):
             return Reply(
                 "unsupported", f"the earlier call did not run: {reply.message or 'its worker was replaced'}"
@@ -67,7 +63,6 @@ def ask(job: Job, target: Target, worker: Worker, may_wait: bool) -> tuple[Reply
         )
     except Unsupported as reason:
         return Reply("unsupported", str(reason)), []
-    request.timeout += _SECONDS_TO_COMPILE * (may_wait and "compile" in target.variant_names)
     return worker.ask(request, [*job.arrays, *(other.arrays if other else ())])
 
 

@@ -111,7 +111,7 @@ class WorkerPool:
         if own.cache:
             own.cache.fingerprint = reply.fingerprint
         own.free, own.devices = reply.free or 0, reply.devices
-        own.most = worker_limit(own.free, self.cores, on_cores=reply.compiles or target.device == "cpu")
+        own.most = worker_limit(own.free, self.cores, on_cores=target.waits_for_a_compiler or target.device == "cpu")
         return environment
 
     def dismiss(self, target: str) -> None:

@@ -33,6 +33,8 @@ from conformance.worker.messages import LARGE_BYTES, Reply, Request
 
 #: After this many deaths in a row, other ops are tried, to see whether the target can run anything at all.
 _DEATHS_BEFORE_DOUBT = 3
+#: One gradient can be hundreds of compilations, or a search among dozens of kernels, on cores that are all busy.
+_SECONDS_TO_COMPILE = 240
 _DEAD = ("crash", "timeout")
 _SHORT_OF_MEMORY = ("no-room", "out-of-memory")
 
@@ -137,8 +139,10 @@ class Session:
         return [result_of(case, target, *attempts[case]) for case in prepared]
 
     def send(self, jobs: Sequence[Job], worker: Worker) -> Sent:
-        first = jobs[0]
         target = self.catalog.target(worker.target)
+        if self.timeout is None and target.waits_for_a_compiler:
+            jobs = [job.allowing(_SECONDS_TO_COMPILE) for job in jobs]
+        first = jobs[0]
         try:
             in_mode = modes.as_judged(first, target)
         except Unsupported as reason:
@@ -150,7 +154,7 @@ class Session:
                 request.use, request.keywords = use.function, use.keywords(request)
         release = Request("release", memory=first.request.memory)
         if not first.tiling:
-            reply, arrays = modes.ask(first, target, worker, may_wait=self.timeout is None)
+            reply, arrays = modes.ask(first, target, worker)
             if first.request.memory >= LARGE_BYTES:
                 worker.ask(release)
             judging = partial(modes.judge_in_mode, first, in_mode, reply, arrays)

@@ -117,6 +117,8 @@ class Framework:
     #: The environment variables that place its compiled kernels. In their values, `{kept}` is a folder that later runs
     #: on the same stack get again, `{scratch}` one that they do not, and `{enabled}` is `false` if there is no cache.
     caches: Mapping[str, str] = field(default_factory=dict, hash=False)
+    #: Whether even a plain call compiles its kernels. Such a target gets more workers on a card, and more time.
+    compiles: bool = False
 
     @property
     def device_names(self) -> list[str]:

@@ -119,7 +119,6 @@ class Reply:
     environment: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
     devices: int = 0
-    compiles: bool = False
     calls: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     parameters: dict[str, list[tuple[str, str, bool]]] = field(default_factory=dict)
     kernels: dict[str, dict[str, list[str]]] = field(default_factory=dict)

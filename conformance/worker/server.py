@@ -68,7 +68,7 @@ class Server:
         found["versions"] = {name: str(version) for name, version in found["versions"].items() if version}
         found["settings"] = {**found.get("settings", {}), "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "")}
         calls = {module: api.functions_of(module) for module in request.calls}
-        reply = Reply(environment=found, compiles=backend.compiles, devices=backend.count, calls=calls)
+        reply = Reply(environment=found, devices=backend.count, calls=calls)
         reply.fingerprint = toolchain.fingerprint([found, backend.variants]) if request.wants_fingerprint else ""
         reply.parameters = {name: own.parameters(name) for name in request.uses}
         reply.free = backend.free_memory()

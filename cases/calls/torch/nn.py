@@ -28,9 +28,9 @@ def conv_transpose(x: Tensor, w: Tensor, b: Tensor = None, *, steps: Steps, grou
     return for_rank("conv_transpose", x)(x, w, b, steps[0], steps[1], extra, groups, steps[2])
 
 
-def _kernel_takes(kernel: str, *arguments: object) -> bool:
+def _kernel_takes(kernel: str, arguments: Sequence[object]) -> object:
     cuda = torch.backends.cuda
-    return kernel == "math" or bool(getattr(cuda, f"can_use_{kernel}_attention")(cuda.SDPAParams(*arguments)))
+    return getattr(cuda, f"can_use_{kernel}_attention")(cuda.SDPAParams(*arguments))
 
 
 @call
@@ -45,8 +45,9 @@ def attention(
     sharing: int,
     variants: Sequence[str],
 ) -> Tensor:
-    for kernel in [name for name in variants if name in ("flash", "efficient", "cudnn", "math")]:
-        require(_kernel_takes(kernel, q, k, v, mask, 0.0, causal, sharing > 1), "the kernel declines these inputs")
+    fused = [name for name in variants if name in ("flash", "efficient", "cudnn")]
+    if fused:
+        require(_kernel_takes(fused[0], (q, k, v, mask, 0.0, causal, sharing > 1)), "the kernel declines these inputs")
     if sharing > 1:
         return functional.scaled_dot_product_attention(
             q, k, v, mask, is_causal=causal, scale=scale or None, enable_gqa=True

@@ -27,8 +27,6 @@ class Backend(HostArrays, abc.ABC):
     name: str
     has_strides = False
     differentiates = False
-    #: Whether most of a call's time goes to compiling on the CPU, so that several workers pay off.
-    compiles = False
     #: Slow modules that the framework imports on first use. A supervisor that has to replace servers keeps them loaded.
     imported_late: Sequence[str] = ()
     #: A pattern for the errors that come from a function's own list of dtypes, which is the same on every platform.

@@ -31,5 +31,6 @@ FRAMEWORK = Framework(
     script=_script,
     devices=[("gpu", ("cuda", "rocm"))],
     components=["hip"],
+    compiles=True,
     caches={"CUPY_CACHE_DIR": "{kept}"},
 )

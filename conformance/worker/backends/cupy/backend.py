@@ -19,7 +19,6 @@ runtime = cupy.cuda.runtime
 class CuPy(Backend):
     name = "cupy"
     has_strides = True
-    compiles = True
     lacks = r"Wrong type \(.*\) of arguments for \w+|cupy\.\w+\.at only supports .*"
 
     def __init__(self, device: str, index: int, variants: Sequence[str]) -> None:

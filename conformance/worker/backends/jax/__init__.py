@@ -57,6 +57,7 @@ FRAMEWORK = Framework(
     hiding=[*Framework.hiding, "JAX_PLATFORMS"],
     declared=[Device("jax", "tpu")],
     any_device=True,
+    compiles=True,
     caches={
         "JAX_ENABLE_COMPILATION_CACHE": "{enabled}",
         "JAX_COMPILATION_CACHE_DIR": "{kept}",

@@ -54,7 +54,6 @@ _window = jax.jit(jax.lax.dynamic_slice_in_dim, static_argnums=(2, 3))
 class Jax(Backend):
     name = "jax"
     differentiates = True
-    compiles = True
     lacks = r"\w+ does not accept dtype \w+"
     cannot_wrap = (
         r"Abstract tracer value encountered|Array boolean indices must be concrete"
