@@ -17,7 +17,7 @@ Changes = dict[str, Any]
 #: Linear or piecewise linear in all their operands together, so that a second derivative is zero.
 _STRAIGHT = """abs add subtract negative relu round clip maximum minimum copysign remainder floor_divide cast sum mean
     max cumsum cummax sort topk median quantile concatenate embedding gather masked_select roll scatter scatter_add take
-    where fft fftn rfft irfft avg_pool adaptive_avg_pool max_pool adaptive_max_pool pad upsample_linear
+    slice_scatter where fft fftn rfft irfft avg_pool adaptive_avg_pool max_pool adaptive_max_pool pad upsample_linear
     upsample_nearest"""
 #: Smooth points at which a formula for the derivative is apt to divide by zero.
 _AWKWARD: dict[str, list[Changes]] = {

@@ -1,4 +1,4 @@
-"""Ops that choose elements by a mask, and one that joins arrays."""
+"""Ops that choose elements by a mask, and those that put two arrays together."""
 
 from collections.abc import Iterator
 
@@ -78,6 +78,19 @@ def _join_grids() -> Iterator[Grid]:
     yield from launches(["{n}x2", MIDDLE, "2x2x{n}"], ["{n}x64", "2x64x{n}"])
 
 
+def _overwrite_requires(case: Case) -> Requirements:
+    yield from _join_requires(case)
+    yield 0 <= case["start"] <= case.shape[case["axis"]] - case["others"], "slices that lie inside x"
+    yield case.dtype_of("other") == case.dtype, "one dtype"
+    yield "other.shape" not in case.params and "other.value" not in case.params, "whole slices"
+
+
+def _overwrite_grids() -> Iterator[Grid]:
+    places = [{"axis": 0, "start": 1}, {"axis": -1, "start": 30}, {"others": 0}, {"others": 13}]
+    yield from usual("4x13x33", EVERY, COPIED, sizes=["0x5", *widths("3x{n}", [3, 31, 1025])], options=places)
+    yield from launches(["{n}x4", MIDDLE, "2x4x{n}"], ["{n}x64"])
+
+
 OPS = [
     tensor_op(
         "masked_select",
@@ -109,6 +122,18 @@ OPS = [
         axes=_join_axes,
         requires=_join_requires,
         params={**AXIS, "others": Param(3)},
+        inputs=_join_inputs,
+        kinds=COPIED,
+        dtypes=EVERY,
+        operands=["x", "other"],
+    ),
+    tensor_op(
+        "slice_scatter",
+        "x, with `others` slices in a row overwritten from `start` on",
+        _overwrite_grids,
+        axes=_join_axes,
+        requires=_overwrite_requires,
+        params={**AXIS, "others": Param(3), "start": Param(0)},
         inputs=_join_inputs,
         kinds=COPIED,
         dtypes=EVERY,

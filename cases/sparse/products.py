@@ -61,6 +61,15 @@ def _product_grids() -> Iterator[Grid]:
         yield long_sums([{"shape": "4x8192", "per_row": 4097, "stored": stored}], KINDS)
         long = [{"shape": "65537x3"}, {"shape": "2x291105x1", "rhs": 1}, {"shape": "3x3", "rhs": 65537}]
         yield grid("standard", "past a launch limit", kind="normal", at=long, stored=stored, dtype="float32")
+        yield grid(
+            "full",
+            "past 65,535 blocks of 8, 16 and 128 columns",
+            kind="normal",
+            shape="3x3",
+            rhs=[2**19 + 1, 2**20 + 1, 2**23 + 1],
+            stored=stored,
+            dtype="float32",
+        )
         yield from launches(
             [], [{"shape": "8x8", "rhs": "{n}", "stored": stored}], huge_dtype="float32", growth=1 / 8, gradients=False
         )

@@ -1,4 +1,4 @@
-"""NumPy's boolean indexing, `where` and `concatenate`."""
+"""NumPy's boolean indexing, `where`, `concatenate` and assignment to a slice."""
 
 import numpy as np
 
@@ -19,6 +19,16 @@ def _split(x: Array, dy: Array, *, axis: int) -> dict[str, Array]:
     return dict(zip(("x", "other"), np.split(dy, [x.shape[axis]], axis), strict=True))
 
 
+def _overwritten(x: Array, other: Array, *, axis: int, start: int) -> Array:
+    before, _, after = np.split(x, [start, start + other.shape[axis]], axis)
+    return np.concatenate([before, other, after], axis)
+
+
+def _overwritten_gradient(other: Array, dy: Array, *, axis: int, start: int) -> dict[str, Array]:
+    taken = dy.take(np.arange(start, start + other.shape[axis]), axis)
+    return {"x": _overwritten(dy, np.zeros_like(taken), axis=axis, start=start), "other": taken}
+
+
 REFERENCES = {
     "masked_select": Reference(
         lambda x, mask: x[mask],
@@ -37,5 +47,11 @@ REFERENCES = {
         Exact(),
         lambda dx, dother, *, axis: np.concatenate([dx, dother], axis),
         _split,
+    ),
+    "slice_scatter": Reference(
+        _overwritten,
+        Exact(),
+        lambda dx, dother, *, axis, start: _overwritten(dx, dother, axis=axis, start=start),
+        _overwritten_gradient,
     ),
 }

@@ -30,6 +30,13 @@ def scatter(x: Tensor, index: Tensor, source: Tensor, *, axis: int, per: str) ->
 
 
 @call
+def slice_scatter(x: Tensor, other: Tensor, *, axis: int, start: int, others: int) -> Tensor:
+    y = x.copy()
+    y.swapaxes(0, axis)[start : start + others] = other.swapaxes(0, axis)
+    return y
+
+
+@call
 def scatter_add(x: Tensor, index: Tensor, source: Tensor, *, axis: int, per: str) -> Tensor:
     y = x.copy()
     cupy.add.at(y, places(cupy, index, axis, per, x.ndim), source)

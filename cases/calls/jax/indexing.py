@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 
 from conformance.worker.api import Tensor, call, calls, require
@@ -38,6 +39,7 @@ calls(
     gather=lambda x, index, *, axis: jnp.take_along_axis(x, index, axis),
     where=lambda x, other, mask: jnp.where(mask, x, other),
     concatenate=lambda x, other, *, axis: jnp.concatenate([x, other], axis),
+    slice_scatter=lambda x, other, *, axis, start: jax.lax.dynamic_update_slice_in_dim(x, other, start, axis),
     arange=lambda like, *, start, stop, step, first, every: jnp.arange(start, stop, step, dtype=like.dtype)[
         first::every
     ],

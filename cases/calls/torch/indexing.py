@@ -49,6 +49,7 @@ calls(
     masked_select=lambda x, mask: torch.masked_select(x, mask),
     where=lambda x, other, mask: torch.where(mask, x, other),
     concatenate=lambda x, other, *, axis: torch.cat([x, other], axis),
+    slice_scatter=lambda x, other, *, axis, start, others: torch.slice_scatter(x, other, axis, start, start + others),
     arange=lambda like, *, start, stop, step, first, every: torch.arange(
         start, stop, step, dtype=like.dtype, device=like.device
     )[first::every],

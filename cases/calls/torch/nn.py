@@ -28,9 +28,9 @@ def conv_transpose(x: Tensor, w: Tensor, b: Tensor = None, *, steps: Steps, grou
     return for_rank("conv_transpose", x)(x, w, b, steps[0], steps[1], extra, groups, steps[2])
 
 
-def _kernel_takes(kernel: str, arguments: Sequence[object]) -> object:
+def _kernel_takes(kernel: str, arguments: Sequence[object]) -> bool:
     cuda = torch.backends.cuda
-    return getattr(cuda, f"can_use_{kernel}_attention")(cuda.SDPAParams(*arguments))
+    return bool(getattr(cuda, f"can_use_{kernel}_attention")(cuda.SDPAParams(*arguments)))
 
 
 @call
