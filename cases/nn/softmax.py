@@ -5,24 +5,32 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from conformance import Case, Grid, Inputs
+from conformance import Case, Grid, Inputs, grid
 from conformance.inputs.build import gaussian
+from conformance.inputs.tensors import tensor
 
 from .._tensors import AXIS, along_an_axis, has_axis, other_axes, tensor_op
+from .._usual import FLOATS
 
 KINDS = ["normal", "heavy-last"]
+#: Where the exponentials overflow or all vanish unless the maximum is taken off first, and where some have no part.
+_AWKWARD = ["offset", "large", "masked", "ties", "nan"]
 
 
 def inputs(case: Case, rng: Generator) -> Inputs:
     """In `heavy-last` the last term is a fair part of the sum, however long that is."""
-    x = gaussian(rng, case.shape)
+    x = tensor(rng, case.kind, case.shape, case.dtype) if case.kind in _AWKWARD else gaussian(rng, case.shape)
     if case.kind == "heavy-last" and x.size:
         np.moveaxis(x, case["axis"], 0)[-1:] += np.log(case.shape[case["axis"]]) - 1
     return Inputs({"x": x})
 
 
 def grids() -> Iterator[Grid]:
-    return along_an_axis(["float32", "float64"], huge=["float32", "float16", "float16"], kinds=KINDS)
+    yield from along_an_axis(["float32", "float64"], huge=["float32", "float16", "float16"], kinds=KINDS)
+    yield grid("standard", "awkward logits", kind=_AWKWARD, shape=["4x33x5", "3x1025"], dtype=FLOATS)
+    yield grid(
+        "standard", "their gradients", kind=["offset", "masked"], shape="4x33x5", dtype=FLOATS, derivative="reverse"
+    )
 
 
 OP = tensor_op(
@@ -33,5 +41,5 @@ OP = tensor_op(
     requires=has_axis,
     params=AXIS,
     inputs=inputs,
-    kinds=KINDS,
+    kinds=[*KINDS, *_AWKWARD],
 )

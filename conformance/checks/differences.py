@@ -15,8 +15,8 @@ Tangent = Callable[[Problem, Mapping[str, Array]], Uncertain]
 #: A gradient is made from a tangent for each input element, so it is refused past this many.
 MOST_ELEMENTS = 5000
 _STEP = 2.0**-14
-#: A sample may be off by 8 roundings of its largest element, and the extrapolation's weights add up to 3.
-_NOISE = 3 * 8 * 2.0**-53
+#: The extrapolation's weights add up to 3. A sample is off by under 3 roundings of its largest element; a sum, by 8.
+_NOISE, _NOISE_OF_SUMS = 8 * 2.0**-53, 24 * 2.0**-53
 
 
 def differenced(problem: Problem, changes: Mapping[str, Array]) -> Uncertain:
@@ -33,12 +33,13 @@ def change_of(function: Callable[[Problem], Uncertain], problem: Problem, change
         return function(problem.with_operands(moved))
 
     samples, values, slack = [at(steps) for steps in (-1, -0.5, 0, 0.5, 1)], {}, {}
+    rounding = _NOISE if problem.reference.elementwise else _NOISE_OF_SUMS
     for name in (name for name, output in samples[2].values.items() if output.dtype.kind in "fc"):
         far_back, back, centre, ahead, far_ahead = (sample.values[name] for sample in samples)
         coarse, fine = (far_ahead - far_back) / (2 * step), (ahead - back) / step
         kink = (far_ahead + far_back - 4 * (ahead + back) + 6 * centre) / step
         values[name] = (4 * fine - coarse) / 3
-        noise = _NOISE * abs(centre).max(initial=0) + sum(sample.slack.get(name, 0) for sample in samples)
+        noise = rounding * abs(centre).max(initial=0) + sum(sample.slack.get(name, 0) for sample in samples)
         slack[name] = np.nan_to_num(abs(fine - coarse) + abs(kink) + noise / step, nan=np.inf, posinf=np.inf)
     return Uncertain(values, slack)
 
