@@ -31,7 +31,7 @@ releases fixed-versions: $(BIN)/conformance
 rocm-dry-run: $(VENV)/.dev
 	$(BIN)/python -m tests.rocm_dry_run
 
-report: RECORDINGS = $(sort $(wildcard reports/*.jsonl.gz)) $(sort $(wildcard reports/*/*.jsonl.gz))
+report: RECORDINGS = $(sort $(wildcard reports/*/*.jsonl.gz)) $(sort $(wildcard reports/*.jsonl.gz))
 report: $(BIN)/conformance
 	$(BIN)/python -m tools.releases --table-only
 	$(BIN)/conformance report $(RECORDINGS) --html reports/index.html

@@ -1,30 +1,32 @@
 #!/usr/bin/env bash
 # Records reports/STACK/FAMILY.jsonl.gz for each stack and family named; with no family, for all that a stack has.
-# Each run gets the machine to itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python}
 
 # The options of `conformance run`, with the targets first.
 oversized='--tier full --where oversized=true'
-second=forward-forward,forward-reverse,reverse-reverse
+second='--tier full --where derivative=forward-forward,forward-reverse,reverse-reverse'
+subset=build/compiled-subset.txt
 declare -A stacks=(
   [cpu]='torch:cpu tensorflow:cpu jax:cpu'
   [cpu-tensorflow-xla]='tensorflow:cpu+xla'
   [cpu-control]='scipy:cpu --tier full --max-memory 1GB'
   [cpu-fixes]='torch:cpu+fixes tensorflow:cpu+fixes jax:cpu+fixes --tier full --max-memory 3GB'
-  [cpu-second]='torch:cpu tensorflow:cpu jax:cpu'
-  [h200-second]='torch:cuda jax:cuda'
+  [cpu-second]="torch:cpu tensorflow:cpu jax:cpu $second"
+  [h200-second]="torch:cuda jax:cuda $second"
   [h200-compile]='torch:cuda+compile'
   [h200-modes]='torch:cuda+vmap torch:cuda+cudagraph torch:cuda+tf32'
   [h200-kernels]='torch:cuda+flash torch:cuda+efficient torch:cuda+cudnn torch:cuda+math torch:cuda+autotune'
-  [h200-jit]='jax:cuda+jit'
+  [h200-jit]="jax:cuda+jit --cases $subset"
   [h200]='torch:cuda cupy:cuda jax:cuda'
   [h200-torch-magma]='torch:cuda+magma --where group=linalg'
   [h200-fixes]='torch:cuda+fixes cupy:cuda+fixes jax:cuda+fixes --tier full'
   [oversized-h200-torch]="torch:cuda $oversized"
   [oversized-h200-cupy-jax]="cupy:cuda jax:cuda $oversized"
 )
+# These are small, and one file each. Alone, some of their families would be a run that judges nothing.
+whole=' cpu-second h200-second h200-compile h200-modes h200-kernels h200-jit '
 known=$("$python" -c 'from conformance.case.catalog import Catalog; print(*sorted(Catalog().vocabulary["group"]))')
 
 usage() {
@@ -59,9 +61,15 @@ record() {
 worst=0
 for stack in "${chosen[@]}"; do
   read -ra words <<<"${stacks[$stack]}"
-  # Some families have no second derivative that a target offers, and alone they would be a run that judges nothing.
-  if [[ $stack == *-second ]]; then
-    record "reports/$stack.jsonl.gz" "${words[@]/#/--target=}" --tier full --where "derivative=$second"
+  if [[ $stack == h200-jit ]]; then
+    mkdir -p build
+    "$python" -m tools.tables.subset >"$subset"
+  fi
+  if [[ $whole == *" $stack "* ]]; then
+    for at in "${!words[@]}"; do
+      [[ ${words[at]} != *:* ]] || words[at]=--target=${words[at]}
+    done
+    record "reports/$stack.jsonl.gz" "${words[@]}"
     continue
   fi
   for family in "${families[@]}"; do

@@ -162,3 +162,27 @@ def test_a_repeated_case_gets_a_column_named_after_what_sets_it_apart(tmp_path):
     paths[1].write_text(paths[1].read_text().replace('"standard", "where": []', '"full", "where": ["oversized=true"]'))
     labels = [column.label for column in judge_files(paths, None, [], True, False, None).columns]
     assert labels == ["torch:gpu", "torch:gpu (full, oversized=true)", "torch:gpu (3: c.jsonl)"]
+
+
+@pytest.mark.parametrize(
+    ("repeated", "counts", "status"),
+    [
+        (CASE, [{"pass": 2}], 0),
+        ({"id": CASE, "outcome": "skipped"}, [{"pass": 2}], 0),
+        (error(CASE), [{"pass": 1}, {"pass": 1, "fail": 1}], 1),
+        ({"id": CASE, "outcome": "internal"}, [{"pass": 1}, {"pass": 1, "skip": 1}], 3),
+    ],
+)
+def test_other_selections_on_one_stack_share_a_column_unless_they_disagree(tmp_path, repeated, counts, status):
+    first, second = stored_run(tmp_path / "a.jsonl", [CASE]), stored_run(tmp_path / "b.jsonl", [repeated, OTHER])
+    second.write_text(second.read_text().replace('"digest": "', '"digest": "other'))
+    for paths, expected in (([first, second], counts), ([second, first], counts[::-1])):
+        judgement = judge_files(paths, None, [], True)
+        assert ([column.counts for column in judgement.columns], judgement.status) == (expected, status)
+
+
+def test_a_slow_witness_that_was_given_the_time_is_not_stale(tmp_path):
+    slow = gap_text(action="skip", reason="it takes minutes", outcome=None, message=None, witness=CASE)
+    (tmp_path / "g.toml").write_text(slow)
+    judgement = judge_files([stored_run(tmp_path / "r.jsonl", [CASE])], None, [tmp_path / "g.toml"], True, True)
+    assert judgement.columns[0].counts == {"pass": 1}

@@ -36,6 +36,20 @@ def test_each_backend_tiles_and_compares_on_its_device(on_the_device):
     assert (found.outcome, found.checks[0].first, found.checks[0].failing) == ("wrong", (54321, 1, 2), 1)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int64", "float16", "complex64"])
+def test_each_backend_compares_masks_and_every_kind_of_dtype(on_the_device, dtype):
+    assert attempt_at(CATALOG.case(f"where/normal/70001x2/{dtype}"), None, on_the_device).outcome == "pass"
+
+
+@pytest.mark.parametrize("on_the_device", ["jax"], indirect=True)
+def test_a_dtype_that_the_comparison_refuses_is_no_quiet_skip(on_the_device, monkeypatch):
+    def refuse(*arguments):
+        raise TypeError("sub does not accept dtype bool")
+
+    monkeypatch.setattr(tiles.Held, "repeats", refuse)
+    assert attempt_at(ROLL, None, on_the_device).outcome == "internal"
+
+
 @pytest.mark.parametrize(
     ("fault", "first", "count"),
     [

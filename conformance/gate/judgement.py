@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -62,12 +62,15 @@ def judge_runs(
     runs: Sequence[Run], registry: Registry, strict: bool = False, max_skipped: int | None = None, whole: bool = True
 ) -> Judgement:
     """Work out every verdict afresh. With `whole`, a shard must come with all its fellows."""
+    for run in runs:
+        for target, results in run.by_target.items():
+            rules = registry.rules(run.header.targets[target])
+            for result in results.values():
+                rules.apply(result)
     columns = _columns(runs)
     past_shares = []
     for column in columns:
         rules = registry.rules(column.environment)
-        for result in column.results:
-            rules.apply(result)
         # A share is one of the grids' cases, and says nothing of those that a hunt draws or a file lists.
         of_grids = column.results if column.selection.is_of_grids else []
         found = enforce_shares(of_grids, rules, column.environment, column.parts, registry.catalog)
@@ -76,7 +79,7 @@ def judge_runs(
 
     problems = [run.incomplete for run in runs if run.incomplete]
     problems += _shard_problems(runs) if whole else []
-    internal = [r for c in columns for r in c.results if "internal" in (r.outcome, r.retry and r.retry.outcome)]
+    internal = [r for c in columns for r in c.results if _is_internal(r)]
     if internal:
         example = next(a for a in (internal[0], internal[0].retry) if a and a.outcome == "internal")
         problems.append(f"the suite itself failed on {len(internal):,}, such as {internal[0].id}: {example.message}")
@@ -109,24 +112,46 @@ def _stack(environment: Environment) -> tuple[object, ...]:
 
 
 def _columns(runs: Sequence[Run]) -> list[Column]:
-    """Results for a target share a column if the stack is the same and no case is repeated."""
-    columns: list[tuple[Column, set[str]]] = []
+    """Runs on one stack share a column, unless they repeat a selection or disagree on a case that both have."""
+    columns: dict[Column, dict[str, Result]] = {}
+    digests: set[tuple[Column, str]] = set()
     for run in runs:
+        selection = run.header.selection
         for target, results in run.by_target.items():
-            environment, ids = run.header.targets[target], results.keys()
-            namesakes = [entry for entry in columns if entry[0].target == target]
-            alike = (e for e in namesakes if e[0].selection.is_of_grids and run.header.selection.is_of_grids)
-            fits = (e for e in alike if _stack(e[0].environment) == _stack(environment) and e[1].isdisjoint(ids))
-            if (entry := next(fits, None)) is None:
-                label = _label(target, run, [column for column, _ in namesakes])
-                entry = Column(label, target, environment, run.header.selection, run.header.started), set()
-                columns.append(entry)
-            entry[0].results.extend(results.values())
-            entry[1].update(ids)
-            selection = run.header.selection
+            environment = run.header.targets[target]
+            namesakes = [column for column in columns if column.target == target]
+            alike = (c for c in namesakes if c.selection.is_of_grids and _stack(c.environment) == _stack(environment))
+            fits = (c for c in alike if _can_join(columns[c], results, (c, selection.digest) in digests))
+            column = next(fits, None) if selection.is_of_grids else None
+            column = column or Column(
+                _label(target, run, namesakes), target, environment, selection, run.header.started
+            )
+            held = columns.setdefault(column, {})
+            held.update({name: r for name, r in results.items() if name not in held or _is_silent(held[name])})
+            digests.add((column, selection.digest))
             if selection.where or selection.narrowed or selection.shard[1] > 1 or run.incomplete or run.stopped:
-                entry[0].parts.append(selection)
-    return sorted((column for column, _ in columns), key=_place)
+                column.parts.append(selection)
+    for column, held in columns.items():
+        column.results = list(held.values())
+    return sorted(columns, key=_place)
+
+
+def _can_join(held: Mapping[str, Result], results: Mapping[str, Result], is_same_selection: bool) -> bool:
+    pairs = ((held[name], results[name]) for name in held.keys() & results.keys())
+    return all(not is_same_selection and (_is_silent(a) or _is_silent(b) or _agree(a, b)) for a, b in pairs)
+
+
+def _agree(first: Result, second: Result) -> bool:
+    """Where the suite itself failed, neither result can stand for the other."""
+    return first.verdict == second.verdict and not (_is_internal(first) or _is_internal(second))
+
+
+def _is_silent(result: Result) -> bool:
+    return result.verdict in ("skip", "unjudged") and not _is_internal(result)
+
+
+def _is_internal(result: Result) -> bool:
+    return "internal" in (result.outcome, result.retry and result.retry.outcome)
 
 
 def _label(target: str, run: Run, namesakes: Sequence[Column]) -> str:

@@ -34,7 +34,8 @@ class Rules:
         self.fixed = [gap for gap in gaps if gap.is_fixed(environment)]
         self.open = [gap for gap in gaps if not gap.is_fixed(environment)]
         self.environment = environment
-        steady = (gap for gap in self.open if not gap.intermittent)
+        # The witness of a gap that is only about slowness passes when it is given the time.
+        steady = (gap for gap in self.open if not gap.intermittent and (gap.outcome or gap.action != "skip"))
         self._witnesses = {g.witness: g for g in steady if g.is_of_call(g.witness.partition("/")[0], environment)}
         self.open_for = cache(lambda op: self._of_op(self.open, op))
 

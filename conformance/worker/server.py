@@ -171,7 +171,13 @@ class Server:
         if placement.tile is None:
             copy = self.backend.download(tensor)
             return _same_bits(copy, array) or bool(np.array_equal(copy, array, equal_nan=True))
-        return Held(self.backend, tensor).repeats(array, *placement.tile)
+        try:
+            return Held(self.backend, tensor).repeats(array, *placement.tile)
+        except Exception as error:
+            reply = failures.classify(error, array.nbytes // array.shape[placement.tile[0]] * placement.tile[1])
+            if reply.from_device or reply.status == "out-of-memory":
+                raise
+            raise TileFault(f"could not compare the tiled input {placement.name}: {reply.message}") from None
 
     def _do_read(self, request: Request, arrays: list[Any]) -> Answered:
         axis, start, width, _ = request.span

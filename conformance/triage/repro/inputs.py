@@ -16,6 +16,7 @@ import scipy.fft
 from conformance.case.model import Case
 from conformance.checks.numerics import adjoint
 from conformance.checks.reference import Reference
+from conformance.checks.summed import summed_axis
 from conformance.dtypes import INEXACT, Array, carrier, epsilon, rounded
 from conformance.errors import UsageError
 from conformance.inputs.build import generator, seed_of
@@ -178,7 +179,10 @@ class _Steps:
         if draw.value.ndim and not seed:
             forms.append((f"np.sort({draw.text})", np.sort(draw.value)))
         if seed in names:
-            yield str(seed), forms[np.iscomplexobj(self.job.arrays[list(placements_of(self.job)).index(str(seed))])][0]
+            sent = self.job.arrays[list(placements_of(self.job)).index(str(seed))]
+            text, value = forms[np.iscomplexobj(sent)]
+            # The cotangent of a sum is the first slice of what was drawn for its terms.
+            yield str(seed), text if value.ndim == sent.ndim else f"({text}).take(0, {summed_axis(value.ndim)})"
         for name in (name for name in names if name in self.unrounded and not seed):
             wanted = np.asarray(self.unrounded[name])
             for text, value in (form for form in forms if form[1].size == wanted.size):

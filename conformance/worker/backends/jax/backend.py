@@ -39,7 +39,9 @@ def _mismatches(tensor: Any, padded: Any, place: Any, tolerance: Any, axis: int,
     begin, skipped, length, period = place
     got, steps = _window(tensor, begin, width, axis), jnp.arange(width) - skipped
     want = jnp.take(padded, steps % period, axis=axis, mode="clip")
-    bad = ~((got == want) | (abs(got - want) <= tolerance))
+    bad = got != want
+    if jnp.issubdtype(got.dtype, jnp.inexact):
+        bad &= ~(abs(got - want) <= tolerance)
     counts = jnp.where((steps >= 0) & (steps < length), bad.sum(other_axes(got.ndim, axis), dtype=jnp.int32), 0)
     return ~counts.any(), counts
 
