@@ -1,6 +1,7 @@
 """The built-in registry and the workarounds, held against the recorded runs in reports/."""
 
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from conformance.cli.judging import judge_files
@@ -8,8 +9,9 @@ from conformance.results.schema import JUDGED
 from tests.helpers import ROOT, conformance
 
 REPORTS = ROOT / "reports"
-#: A new wrong answer where such a pass is today could be excused.
-MOST_PASSES_IN_SCOPE = 99
+#: A new wrong answer where such a pass is today could be excused. In the other families, most lie in the scope of a gap
+#: about rounding in half precision, which fails or not by the data.
+MOST_PASSES_IN_SCOPE = {"linalg and images": 99, "the other families": 406}
 
 
 def files_of(stack):
@@ -30,19 +32,22 @@ def complaints():
     yield from _workarounds_break_nothing(judgement)
     yield from _no_rocm_gap_claims_to_be_observed(judgement)
     yield from _proposals_turn_a_run_green("cpu")
-    count = passes_in_scope(judge_files(files_of("h200"), None, None, False))
-    print(f"recordings: {len(files)} files; {count} passes on the H200 lie in the scope of an open wrong-answer gap")
-    if count > MOST_PASSES_IN_SCOPE:
-        yield f"{count} passes lie in the scope of an open wrong-answer gap, and at most {MOST_PASSES_IN_SCOPE} may"
+    counts = Counter(passes_in_scope(judge_files(files_of("h200"), None, None, False)))
+    for part, most in MOST_PASSES_IN_SCOPE.items():
+        text = f"in {part}, {counts[part]} passes on the H200 lie in the scope of an open wrong-answer gap"
+        print(f"recordings: {text}")
+        if counts[part] > most:
+            yield f"{text}, and at most {most} may"
 
 
 def passes_in_scope(judgement):
-    count = 0
+    """For each, its key in `MOST_PASSES_IN_SCOPE`."""
+    first, second = MOST_PASSES_IN_SCOPE
     for column in judgement.columns:
         gaps = [gap for gap in judgement.registry.rules(column.environment).open if "wrong" in gap.outcome]
-        passes = (result for result in column.results if result.outcome == "pass")
-        count += sum(any(gap.covers(r.id, r.op, r.params) for gap in gaps) for r in passes)
-    return count
+        for r in column.results:
+            if r.outcome == "pass" and any(gap.covers(r.id, r.op, r.params) for gap in gaps):
+                yield first if judgement.registry.catalog.ops[r.op].group in ("linalg", "images") else second
 
 
 def _no_rocm_gap_claims_to_be_observed(judgement):
