@@ -36,6 +36,8 @@ def _stem_and_family(run: Run) -> tuple[str, str]:
 
 
 def _cases(selection: Selection, family: str) -> str:
+    if selection.cases:
+        return "a list of ids"
     words = names([selection.tier, *(text for text in selection.where if text != f"group={family}")])
     return f"{words}, up to {show_size(selection.max_memory)}" if selection.max_memory else words
 
