@@ -186,3 +186,13 @@ def test_a_slow_witness_that_was_given_the_time_is_not_stale(tmp_path):
     (tmp_path / "g.toml").write_text(slow)
     judgement = judge_files([stored_run(tmp_path / "r.jsonl", [CASE])], None, [tmp_path / "g.toml"], True, True)
     assert judgement.columns[0].counts == {"pass": 1}
+
+
+@pytest.mark.parametrize(
+    ("running", "named", "verdict"),
+    [(["vmap"], None, "pass"), (["vmap"], "vmap", "xpass"), (["magma"], None, "xpass"), ([], None, "xpass")],
+)
+def test_a_mode_that_passes_says_nothing_of_a_plain_calls_gap(tmp_path, running, named, verdict):
+    (tmp_path / "g.toml").write_text(gap_text(witness=CASE, variant=named))
+    results = stored_run(tmp_path / "r.jsonl", [CASE], variants=running)
+    assert judge_files([results], None, [tmp_path / "g.toml"], True).columns[0].counts == {verdict: 1}

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from conformance.case.catalog import Catalog
 from conformance.case.params import Value
+from conformance.case.target import FRAMEWORKS
 from conformance.registry.gap import Gap
 from conformance.results.schema import FAILURES, Attempt, Environment, Result, Verdict
 
@@ -34,8 +35,7 @@ class Rules:
         self.fixed = [gap for gap in gaps if gap.is_fixed(environment)]
         self.open = [gap for gap in gaps if not gap.is_fixed(environment)]
         self.environment = environment
-        # The witness of a gap that is only about slowness passes when it is given the time.
-        steady = (gap for gap in self.open if not gap.intermittent and (gap.outcome or gap.action != "skip"))
+        steady = (gap for gap in self.open if _must_fail(gap, environment))
         self._witnesses = {g.witness: g for g in steady if g.is_of_call(g.witness.partition("/")[0], environment)}
         self.open_for = cache(lambda op: self._of_op(self.open, op))
 
@@ -71,6 +71,14 @@ class Rules:
                 # Name a gap that would excuse this but for the size of the error.
                 return "fail", _match([replace(gap, within=None) for gap in candidates if gap.within], result, failure)
         return "xfail", _match(candidates, result, result)
+
+
+def _must_fail(gap: Gap, environment: Environment) -> bool:
+    """Of its witness. A slow one passes if it is given the time, and a mode may take another route than a plain call."""
+    known = FRAMEWORKS.get(environment.framework)
+    modes = {one.name for one in (known.variants if known else ()) if one.is_mode}.intersection(environment.variants)
+    is_only_slow = gap.action == "skip" and not gap.outcome
+    return not (gap.intermittent or is_only_slow or (modes and modes.isdisjoint(gap.variant)))
 
 
 def _match(gaps: Sequence[Gap], result: Result, failure: Attempt) -> Gap | None:

@@ -26,6 +26,7 @@ class Torch(Backend):
         r"(the )?derivative for '?[\w:]+'? is not implemented"
         r"|Trying to use forward AD with \w+ that does not support it"
         r"|[\w:.]+ hit the vmap fallback|vmap(:| over) [^.\n]*|Batching rule not implemented for [\w:.]+"
+        r"|querying is_contiguous inside of vmap[^.\n]*"
         r"|must override the setup_context staticmethod|attempting to call Tensor.requires_grad_\(\)"
         r"|operation not permitted when stream is capturing|operation failed due to a previous error during capture"
         r"|[^.\n]* during (CUDA )?graph capture"
