@@ -7,6 +7,7 @@ from conformance.case.calls import calls_of
 from conformance.case.selection import select, signature
 from conformance.case.target import Target
 from conformance.inputs.build import problem_of
+from conformance.run.job import jobs_for
 from conformance.triage.repro.calls import find
 from tests.helpers import conformance, ids, run, write_files
 from tests.oracle.bench import CATALOG, cases_of
@@ -101,3 +102,38 @@ def test_attention_under_a_mask_leaves_each_query_a_key_unless_told():
         case = CATALOG.case(f"attention/normal/2x1x6x4/float32/keys:1/masked:{masked}")
         mask = problem_of(case, CATALOG.reference(case.op)).operands["mask"]
         assert np.sum(~mask.any(-1)) == empty
+
+
+@pytest.mark.parametrize(
+    "case_id",
+    [
+        "linear/normal/3x0/bfloat16/derivative:reverse",
+        "sort/normal/33x1x0/float64/derivative:reverse",
+        "attention/normal/0x2x1x16/bfloat16/derivative:reverse",
+    ],
+)
+def test_an_empty_operand_has_an_empty_gradient(case_id):
+    case = CATALOG.case(case_id)
+    (job,) = jobs_for(case, CATALOG.reference(case.op))
+    assert next(iter(job.expectation.outputs.values())).shape == case.shape
+
+
+@pytest.mark.parametrize(
+    ("case_id", "sound", "wrong"),
+    [
+        # The exact mean, rounded to the next subnormal number.
+        ("mean/subnormal/99x7/float64/seed:2", lambda x, y: np.nextafter(y, 1), lambda x, y: y * 1.001),
+        # NumPy adds the equal terms one by one, so the roundings of their mean go the same way.
+        (
+            "std/normal/137x5/float32/axis:0/layout:expanded",
+            lambda x, y: x.std(0, keepdims=True),
+            lambda x, y: y + 1e-3,
+        ),
+    ],
+)
+def test_what_rounding_alone_leaves_is_no_failure(case_id, sound, wrong):
+    case = CATALOG.case(case_id)
+    (job,) = jobs_for(case, CATALOG.reference(case.op))
+    x, (y,) = job.arrays[0], job.expectation.outputs.values()
+    states = [job.expectation.measure([make(x, y).astype(case.dtype)])[0].state for make in (sound, wrong)]
+    assert states == ["pass", "fail"]

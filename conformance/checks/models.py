@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -181,7 +182,9 @@ class Accumulated(Model):
         def unit(name: str, right: Array, precision: Precision) -> Array:
             terms, size = _for_output(found, name), abs(right)
             adding = np.minimum(terms.root_count / 2, MOST_GROWTH) * np.maximum(size, terms.two_norm)
-            storing = precision.u * size + precision.u * terms.two_norm + precision.u * precision.tiny
+            # Half the gap between subnormal numbers, which for float64 is itself too small to store.
+            least = max(precision.u * precision.tiny, math.ulp(0))
+            storing = precision.u * size + precision.u * terms.two_norm + least
             return np.asarray(storing + precision.u_accumulate * (adding + terms.sensitivity))
 
         return _in_units(self.checks, problem, want, unit)

@@ -74,7 +74,7 @@ class Rules:
 
 
 def _must_fail(gap: Gap, environment: Environment) -> bool:
-    """Of its witness. A slow one passes if it is given the time, and a mode may take another route than a plain call."""
+    """Of its witness. A slow one passes if given the time, and a mode may take another route than a plain call."""
     known = FRAMEWORKS.get(environment.framework)
     modes = {one.name for one in (known.variants if known else ()) if one.is_mode}.intersection(environment.variants)
     is_only_slow = gap.action == "skip" and not gap.outcome

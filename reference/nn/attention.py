@@ -77,7 +77,8 @@ def gradient(
     p, dp = _weights(q, k, mask, factor, causal), dy @ nm.adjoint(_for(q, v))
     dlogits = p * (dp - (p * dp).sum(-1, keepdims=True))
     dk, dv = (
-        x.reshape(*k.shape[:2], -1, *x.shape[2:]).sum(2) for x in (factor * nm.adjoint(dlogits) @ q, nm.adjoint(p) @ dy)
+        x.reshape(*k.shape[:2], q.shape[1] // k.shape[1], *x.shape[2:]).sum(2)
+        for x in (factor * nm.adjoint(dlogits) @ q, nm.adjoint(p) @ dy)
     )
     return {
         "q": factor * dlogits @ _for(q, k),

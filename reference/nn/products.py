@@ -1,5 +1,7 @@
 """`numpy.matmul` and `numpy.einsum`."""
 
+import math
+
 import numpy as np
 
 from conformance import Accumulated, Array, Reference, Terms
@@ -8,7 +10,8 @@ from ._bilinear import plus, with_bias
 
 
 def _linear_gradient(x: Array, w: Array, dy: Array) -> dict[str, Array]:
-    rows, seeds = x.reshape(-1, w.shape[1]), dy.reshape(-1, len(w))
+    count = math.prod(x.shape[:-1])
+    rows, seeds = x.reshape(count, w.shape[1]), dy.reshape(count, len(w))
     return {"x": dy @ w.conj(), "w": seeds.T @ rows.conj(), "b": seeds.sum(0)}
 
 

@@ -28,7 +28,7 @@ def _has_equal(x: Array, axis: int) -> Array:
 
 def _taken(x: Array, dx: Array, places: Array, axis: int) -> tuple[Array, Array]:
     """The changes at these places, and how far off each may be."""
-    doubt = 2 * abs(dx).max(axis, keepdims=True) * np.take_along_axis(_has_equal(x, axis), places, axis)
+    doubt = 2 * abs(dx).max(axis, keepdims=True, initial=0) * np.take_along_axis(_has_equal(x, axis), places, axis)
     return np.take_along_axis(dx, places, axis), doubt
 
 
