@@ -50,6 +50,7 @@ IMPLIED: dict[str, Callable[..., Values]] = {
     "ctc_loss": lambda _, target, **others: {"labels": target.shape[1]},
     "embedding_bag": lambda _, offsets, weights=None, **others: {"bags": len(offsets), "weighted": weights is not None},
     **dict.fromkeys(("scatter", "scatter_add", "scatter_reduce"), _scatter),
+    "slice_scatter": lambda p, x, other: {"others": other.shape[int(p["axis"])]},
     "bincount": lambda _, index, weights=None: {"bins": int(np.max(index, initial=0)) + 1},
     "stft": lambda _, x, window: {"frame": len(window)},
     "sparse_matmul": _sparse,

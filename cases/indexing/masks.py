@@ -82,7 +82,8 @@ def _overwrite_requires(case: Case) -> Requirements:
     yield from _join_requires(case)
     yield 0 <= case["start"] <= case.shape[case["axis"]] - case["others"], "slices that lie inside x"
     yield case.dtype_of("other") == case.dtype, "one dtype"
-    yield "other.shape" not in case.params and "other.value" not in case.params, "whole slices"
+    whole = tuple(along(case, case["others"]))
+    yield case.shape_of("other", whole) == whole and "other.value" not in case.params, "whole slices"
 
 
 def _overwrite_grids() -> Iterator[Grid]:

@@ -205,6 +205,12 @@ def concatenate(arrays: Sequence[Seen], axis: int) -> Call | None:
     return call.but_for("more than two arrays", more)
 
 
+def slice_scatter(x: Seen, other: Seen, axis: int, start: Any) -> Call:
+    need(isinstance(start, int), "a start that is an array")
+    params = {"axis": axis, "start": start + x.shape[axis] * (start < 0), "others": other.shape[axis]}
+    return Call("slice_scatter", {"x": x, "other": other}, params)
+
+
 def roll(x: Seen, shifts: Any, axes: Any) -> Call:
     x, axes = (flat(x), (0,)) if axes in (None, ()) else (x, each(axes, 1))
     by_axis = {axis % x.ndim: shift for axis, shift in zip(axes, each(shifts, len(axes)), strict=True)}

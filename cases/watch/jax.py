@@ -158,6 +158,9 @@ _LAX: Table = {
     "conv_transpose": _conv_transpose,
     "reduce_window": _reduce_window,
     "dot_general": _dot_general,
+    "dynamic_update_slice_in_dim": lambda operand, update, start_index, axis: ops.slice_scatter(
+        operand, update, axis, start_index
+    ),
     "top_k": lambda operand, k: ops.along("topk", operand, -1, k=k),
     "cummax": lambda operand, axis=0: ops.along("cummax", operand, axis),
     "cumlogsumexp": lambda operand, axis=0: ops.along("logcumsumexp", operand, axis),

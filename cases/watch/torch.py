@@ -238,6 +238,9 @@ _GENERAL: Table = {
     "index_select": lambda x, dim, index: ops.take(x, index, dim),
     "gather": lambda x, dim, index, sparse_grad=False: ops.gather(x, index, dim),
     "take_along_dim": lambda x, indices, dim: ops.gather(x, indices, dim),
+    "slice_scatter": lambda x, src, dim=0, start=None, end=None, step=1: ops.slice_scatter(
+        x, src, dim, start or 0
+    ).but_for("step", step != 1),
     "roll": lambda x, shifts, dims=None: ops.roll(x, shifts, dims),
     "cat concat concatenate": lambda tensors, dim=0: ops.concatenate(tensors, dim),
     "arange": lambda start=0, end=None, step=1, dtype=None: ops.arange(start, end, step, dtype, ("int64", "float32")),
