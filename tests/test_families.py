@@ -137,3 +137,10 @@ def test_what_rounding_alone_leaves_is_no_failure(case_id, sound, wrong):
     x, (y,) = job.arrays[0], job.expectation.outputs.values()
     states = [job.expectation.measure([make(x, y).astype(case.dtype)])[0].state for make in (sound, wrong)]
     assert states == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("op", ["log_softmax", "cross_entropy"])
+def test_a_gradient_is_judged_where_the_output_is_all_zeros(op):
+    case = CATALOG.case(f"{op}/normal/3x1/float64/derivative:reverse")
+    (job,) = jobs_for(case, CATALOG.reference(case.op))
+    assert [job.expectation.measure([np.full((3, 1), fill)])[0].state for fill in (0.0, 1e-9)] == ["pass", "fail"]

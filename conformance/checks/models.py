@@ -193,7 +193,9 @@ class Accumulated(Model):
         name, right = next(iter(want.outputs.items()))
         terms = _for_output(problem.call(self.terms, want=want), name)
         size = np.max(abs(right) + terms.two_norm, initial=0)
-        return float(np.max(terms.root_count, initial=1)) ** 2, float(ratio(np.max(terms.sensitivity, initial=0), size))
+        conditioning = float(ratio(np.max(terms.sensitivity, initial=0), size))
+        # Beside an output of zeros, any sensitivity is infinite, and would let any derivative pass.
+        return float(np.max(terms.root_count, initial=1)) ** 2, None if conditioning == math.inf else conditioning
 
 
 @dataclass(frozen=True)

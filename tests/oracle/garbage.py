@@ -21,7 +21,8 @@ def accepted(case):
         outputs = [np.full(y.shape, fill if y.dtype.kind in "fc" else whole).astype(y.dtype) for y in right]
         # NaN is a signal, and a right output may well be zero to within the rounding of a quantity of size 1.
         far = any((abs(1.0 * y - output) > 1e-3).any() for y, output in zip(right, outputs, strict=True))
-        wrong = not expectation.may_refuse if np.isnan(fill) else far
+        is_floating = any(y.dtype.kind in "fc" and not np.isnan(y).all() for y in right)
+        wrong = not expectation.may_refuse and (is_floating or far) if np.isnan(fill) else far
         if wrong and any(y.size for y in right) and outcome_of(expectation.measure(outputs)) != "wrong":
             found.append(fill)
     return found

@@ -41,4 +41,6 @@ def rejections(case):
         return np.inf if failed else max((c.value / c.limit for c in counted if c.limit), default=0)
 
     zeros = excess([np.zeros_like(output) for output in right]) if any(map(np.any, right)) else None
-    return zeros, excess(coarse) if moved else None
+    # A product has a rounding for each factor, and a running sum one for each step. So many leave fewer than 11 bits.
+    is_long = case.op.name in ("prod", "uniform_filter") and max(case.shape) > 2**16
+    return zeros, excess(coarse) if moved and not is_long else None
