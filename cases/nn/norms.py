@@ -63,6 +63,10 @@ def _norm(
     def grids() -> Iterator[Grid]:
         ways = [{"affine": False}, {"eps": 0.1}, *options]
         yield from usual("4x6x5x32", FLOATS, _KINDS, sizes=sizes, options=ways, gradients=["normal", "offset", "large"])
+        if name == "layer_norm":
+            yield grid(
+                "smoke", "the only form that JAX has", kind="normal", shape="4x6x5x32", affine=False, dtype="float32"
+            )
         yield grid("standard", "no weights", kind=_KINDS, shape="4x6x5x32", affine=False, dtype=FLOATS[:3])
         yield long_sums(["2x2x4097"], ["normal", "offset", "large"])
         mixed = {f"{one}.dtype": "float32" for one in weights}

@@ -27,6 +27,9 @@ def _unique_grids() -> Iterator[Grid]:
     yield grid(
         "standard", "as they come", kind=_COMPARABLE[:4], shape="257", dtype=["float32", "float16"], listed="seen"
     )
+    yield grid(
+        "smoke", "the only order that TensorFlow has", kind="normal", shape="257", dtype="float32", listed="seen"
+    )
     yield grid("full", "many", kind=["normal", "ties"], shape="4194305", dtype="float32")
 
 
