@@ -7,10 +7,9 @@ from conformance.case.calls import calls_of
 from conformance.case.selection import select, signature
 from conformance.case.target import Target
 from conformance.inputs.build import problem_of
-from conformance.run.job import jobs_for
 from conformance.triage.repro.calls import find
 from tests.helpers import conformance, ids, run, write_files
-from tests.oracle.bench import CATALOG, cases_of
+from tests.oracle.bench import CATALOG, cases_of, jobs_of
 
 #: For each kind of failure that has been seen outside the suite: the tier, and the conditions that reach it.
 TRIGGERS = [
@@ -114,7 +113,7 @@ def test_attention_under_a_mask_leaves_each_query_a_key_unless_told():
 )
 def test_an_empty_operand_has_an_empty_gradient(case_id):
     case = CATALOG.case(case_id)
-    (job,) = jobs_for(case, CATALOG.reference(case.op))
+    (job,) = jobs_of(case)
     assert next(iter(job.expectation.outputs.values())).shape == case.shape
 
 
@@ -133,7 +132,7 @@ def test_an_empty_operand_has_an_empty_gradient(case_id):
 )
 def test_what_rounding_alone_leaves_is_no_failure(case_id, sound, wrong):
     case = CATALOG.case(case_id)
-    (job,) = jobs_for(case, CATALOG.reference(case.op))
+    (job,) = jobs_of(case)
     x, (y,) = job.arrays[0], job.expectation.outputs.values()
     states = [job.expectation.measure([make(x, y).astype(case.dtype)])[0].state for make in (sound, wrong)]
     assert states == ["pass", "fail"]
@@ -142,5 +141,5 @@ def test_what_rounding_alone_leaves_is_no_failure(case_id, sound, wrong):
 @pytest.mark.parametrize("op", ["log_softmax", "cross_entropy"])
 def test_a_gradient_is_judged_where_the_output_is_all_zeros(op):
     case = CATALOG.case(f"{op}/normal/3x1/float64/derivative:reverse")
-    (job,) = jobs_for(case, CATALOG.reference(case.op))
+    (job,) = jobs_of(case)
     assert [job.expectation.measure([np.full((3, 1), fill)])[0].state for fill in (0.0, 1e-9)] == ["pass", "fail"]

@@ -12,12 +12,11 @@ from conformance.case.subsets import cases_for
 from conformance.case.target import parse_target
 from conformance.dtypes import with_bits
 from conformance.run import modes
-from conformance.run.job import jobs_for
 from conformance.triage.repro.inputs import input_lines
 from conformance.worker.messages import Output, Reply
 from reference.nn import attention
 from tests.helpers import conformance, ids, run, wrapper, write_files
-from tests.oracle.bench import CATALOG
+from tests.oracle.bench import CATALOG, jobs_of
 
 #: Each is right but for one thing, which only a mode or a case around the call can show.
 KERNELS = """
@@ -62,8 +61,7 @@ def target(text):
 
 
 def job_of(case_id):
-    case = CATALOG.case(case_id)
-    return jobs_for(case, CATALOG.reference(case.op))[0]
+    return jobs_of(CATALOG.case(case_id))[0]
 
 
 def outcomes(done):

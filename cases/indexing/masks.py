@@ -82,8 +82,8 @@ def _overwrite_requires(case: Case) -> Requirements:
     yield from _join_requires(case)
     yield 0 <= case["start"] <= case.shape[case["axis"]] - case["others"], "slices that lie inside x"
     yield case.dtype_of("other") == case.dtype, "one dtype"
-    whole = tuple(along(case, case["others"]))
-    yield case.shape_of("other", whole) == whole and "other.value" not in case.params, "whole slices"
+    whole = along(case, case["others"])
+    yield case.shape_of("other", whole) == whole, "whole slices"
 
 
 def _overwrite_grids() -> Iterator[Grid]:

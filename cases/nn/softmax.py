@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 
 from conformance import Case, Grid, Inputs, grid
-from conformance.inputs.build import gaussian
 from conformance.inputs.tensors import tensor
 
 from .._tensors import AXIS, along_an_axis, has_axis, other_axes, tensor_op
@@ -19,7 +18,7 @@ _AWKWARD = ["offset", "large", "masked", "ties", "nan"]
 
 def inputs(case: Case, rng: Generator) -> Inputs:
     """In `heavy-last` the last term is a fair part of the sum, however long that is."""
-    x = tensor(rng, case.kind, case.shape, case.dtype) if case.kind in _AWKWARD else gaussian(rng, case.shape)
+    x = tensor(rng, case.kind, case.shape, case.dtype)
     if case.kind == "heavy-last" and x.size:
         np.moveaxis(x, case["axis"], 0)[-1:] += np.log(case.shape[case["axis"]]) - 1
     return Inputs({"x": x})

@@ -127,7 +127,7 @@ def _columns(runs: Sequence[Run]) -> list[Column]:
                 _label(target, run, namesakes), target, environment, selection, run.header.started
             )
             held = columns.setdefault(column, {})
-            held.update({name: r for name, r in results.items() if name not in held or _is_silent(held[name])})
+            held.update({name: r for name, r in results.items() if name not in held or _says_nothing(held[name])})
             digests.add((column, selection.digest))
             if selection.where or selection.narrowed or selection.shard[1] > 1 or run.incomplete or run.stopped:
                 column.parts.append(selection)
@@ -138,7 +138,7 @@ def _columns(runs: Sequence[Run]) -> list[Column]:
 
 def _can_join(held: Mapping[str, Result], results: Mapping[str, Result], is_same_selection: bool) -> bool:
     pairs = ((held[name], results[name]) for name in held.keys() & results.keys())
-    return all(not is_same_selection and (_is_silent(a) or _is_silent(b) or _agree(a, b)) for a, b in pairs)
+    return all(not is_same_selection and (_says_nothing(a) or _says_nothing(b) or _agree(a, b)) for a, b in pairs)
 
 
 def _agree(first: Result, second: Result) -> bool:
@@ -146,7 +146,7 @@ def _agree(first: Result, second: Result) -> bool:
     return first.verdict == second.verdict and not (_is_internal(first) or _is_internal(second))
 
 
-def _is_silent(result: Result) -> bool:
+def _says_nothing(result: Result) -> bool:
     return result.verdict in ("skip", "unjudged") and not _is_internal(result)
 
 

@@ -35,7 +35,8 @@ class Rules:
         self.fixed = [gap for gap in gaps if gap.is_fixed(environment)]
         self.open = [gap for gap in gaps if not gap.is_fixed(environment)]
         self.environment = environment
-        steady = (gap for gap in self.open if _must_fail(gap, environment))
+        modes = _modes_of(environment)
+        steady = (gap for gap in self.open if _must_fail(gap, modes))
         self._witnesses = {g.witness: g for g in steady if g.is_of_call(g.witness.partition("/")[0], environment)}
         self.open_for = cache(lambda op: self._of_op(self.open, op))
 
@@ -73,10 +74,13 @@ class Rules:
         return "xfail", _match(candidates, result, result)
 
 
-def _must_fail(gap: Gap, environment: Environment) -> bool:
-    """Of its witness. A slow one passes if given the time, and a mode may take another route than a plain call."""
+def _modes_of(environment: Environment) -> set[str]:
     known = FRAMEWORKS.get(environment.framework)
-    modes = {one.name for one in (known.variants if known else ()) if one.is_mode}.intersection(environment.variants)
+    return {one.name for one in (known.variants if known else ()) if one.is_mode}.intersection(environment.variants)
+
+
+def _must_fail(gap: Gap, modes: set[str]) -> bool:
+    """Of its witness. A slow one passes if given the time, and a mode may take another route than a plain call."""
     is_only_slow = gap.action == "skip" and not gap.outcome
     return not (gap.intermittent or is_only_slow or (modes and modes.isdisjoint(gap.variant)))
 

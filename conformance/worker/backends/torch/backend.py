@@ -45,8 +45,7 @@ class Torch(Backend):
             self.place = f"{device}:{index}"
         else:
             self.found_devices(1)
-        self.compiles = "compile" in variants
-        self._compiler = modes.Compiler() if self.compiles else None
+        self._compiler = modes.Compiler() if "compile" in variants else None
         if "vmap" in variants:
             torch._C._functorch._set_vmap_fallback_enabled(False)  # It would loop over the members, with a warning.
 
@@ -161,7 +160,7 @@ class Torch(Backend):
         self, order: str, function: Function, operands: Sequence[Any], seeds: Sequence[Any]
     ) -> Sequence[Any]:
         is_mapped = "vmap" in self.variants
-        is_offered = not self.compiles or is_mapped or order == "reverse"
+        is_offered = not self._compiler or is_mapped or order == "reverse"
         require(is_offered, "torch.compile has no forward mode or second derivative")
         if is_mapped or "-" in order:
             return modes.nested(order, function, operands, seeds, eager=not is_mapped and "forward" not in order)
