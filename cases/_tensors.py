@@ -53,14 +53,15 @@ def tensor_op(
     kinds: Sequence[str] = KINDS,
     dtypes: Sequence[str] = REALS,
     operands: Sequence[str] = ("x",),
+    traits: Mapping[str, Trait] | None = None,
 ) -> Op:
     def all_requirements(case: Case) -> Requirements:
         yield case.dtype in REALS or case.kind in _OF_ANY_DTYPE, f"real numbers for the kind {case.kind}"
         yield from requires(case)
 
-    grids = with_witnesses(name, grids)
+    grids, traits = with_witnesses(name, grids), {**_TRAITS, **(traits or {})}
     return Op(
-        name, summary, kinds, inputs, grids, params or {}, _TRAITS, axes, False, dtypes, all_requirements, operands
+        name, summary, kinds, inputs, grids, params or {}, traits, axes, False, dtypes, all_requirements, operands
     )
 
 

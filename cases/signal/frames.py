@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from conformance import Axis, Case, Grid, Inputs, Param, grid
+from conformance import Axis, Case, Grid, Inputs, Param, Trait, grid
 from conformance.inputs.tensors import tensor
 
 from .._tensors import Requirements, tensor_op
@@ -15,6 +15,11 @@ _BATCH = [Axis("batch", 0, {"x": 0}, 0)]
 
 def _frame(case: Case) -> int:
     return int(case.get("frame", 2 * case.shape[1] - 2))
+
+
+def _advance(case: Case) -> float:
+    """All the hops together, in frame lengths."""
+    return float(round(case.shape[2] * case["hop"] / _frame(case), 3))
 
 
 def inputs(case: Case, rng: Generator) -> Inputs:
@@ -85,5 +90,6 @@ OPS = [
         kinds=["normal"],
         dtypes=("complex64", "complex128"),
         operands=["x", "window"],
+        traits={"advance": Trait(_advance)},
     ),
 ]

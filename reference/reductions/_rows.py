@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conformance import Accumulated, Array, Exact, Reference, Terms
+from conformance import Accumulated, Array, Exact, Precision, Reference, Terms
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Each term of `x` stands for `times` equal ones. `setting` is the op's one number, if it has one."""
+    """Each term of `x` stands for `times` equal ones. `setting` is the op's one number, if it has one.
+
+    For a bound, `u` is the unit roundoff in which the terms are accumulated.
+    """
 
     x: Array
     times: Array
     setting: float
+    u: float = 0
 
     @property
     def count(self) -> float:
@@ -53,9 +57,17 @@ def reduction(
     def reference(x: Array, *, axes: Sequence[int], keepdims: bool, setting: float, times: Sequence[int] = ()) -> Array:
         return shaped(value(rows(x, axes, times, setting)), axes, keepdims)
 
-    def norms(x: Array, *, axes: Sequence[int], keepdims: bool, setting: float, times: Sequence[int] = ()) -> Terms:
+    def norms(
+        x: Array,
+        precision: Precision,
+        *,
+        axes: Sequence[int],
+        keepdims: bool,
+        setting: float,
+        times: Sequence[int] = (),
+    ) -> Terms:
         assert terms
-        y = value(r := rows(x, axes, times, setting))
+        y = value(r := replace(rows(x, axes, times, setting), u=precision.u_accumulate))
         return Terms(*(shaped(np.broadcast_to(part, y.shape), axes, keepdims) for part in terms(r, y)))
 
     def tangent(

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conformance import Accumulated, Answer, Array, Exact, Reference, Terms, Uncertain
+from conformance import Accumulated, Answer, Array, Exact, Precision, Reference, Terms, Uncertain
 from conformance.checks.models import Model
+
+from ._products import drift
 
 #: From y[k − 1], x[k] and y[k], the slopes of the last in the first two.
 Slopes = Callable[[Array, Array, Array], tuple[Array, Array]]
@@ -47,9 +49,9 @@ def _roots(x: Array, axis: int) -> Array:
     return np.asarray(np.sqrt(np.ones(x.shape).cumsum(axis)))
 
 
-def _product_terms(x: Array, want: Answer, *, axis: int) -> Terms:
+def _product_terms(x: Array, want: Answer, precision: Precision, *, axis: int) -> Terms:
     """Each factor's rounding moves the whole product."""
-    return Terms(0, abs(want.y) / 2, abs(want.y) * _roots(x, axis))
+    return Terms(0, abs(want.y) / 2, abs(want.y) * (_roots(x, axis) + drift(x, precision.u_accumulate).cumsum(axis)))
 
 
 def _log_terms(x: Array, want: Answer, *, axis: int) -> Terms:

@@ -6,6 +6,7 @@ from conformance import Array, Terms
 from conformance.checks import numerics as nm
 from conformance.checks.models import MOST_GROWTH
 
+from ._products import drift
 from ._rows import Rows, reduction
 
 
@@ -41,6 +42,11 @@ def _prod(r: Rows) -> Array:
     if r.x.dtype.kind not in "fc":
         return np.asarray(r.x.prod(-1, keepdims=True))
     return np.asarray((r.x.astype(np.result_type(r.x, np.longdouble)) ** r.times).prod(-1, keepdims=True), r.x.dtype)
+
+
+def _prod_terms(r: Rows, y: Array) -> Terms:
+    """Each factor's rounding moves the whole product."""
+    return Terms(0, abs(y) / 2, abs(y) * (r.count**0.5 + r.total(drift(r.x, r.u))))
 
 
 def _others(r: Rows, y: Array) -> Array:
@@ -91,8 +97,7 @@ REFERENCES = {
     ),
     "var": reduction(_var, _var_slopes, _var_terms),
     "std": reduction(lambda r: np.sqrt(_var(r)), lambda r, y: _var_slopes(r, y) / (2 * y), _std_terms),
-    # Each factor's rounding moves the whole product.
-    "prod": reduction(_prod, _others, lambda r, y: Terms(0, abs(y) / 2, abs(y) * r.count**0.5)),
+    "prod": reduction(_prod, _others, _prod_terms),
     "max": reduction(lambda r: r.x.max(-1, keepdims=True), lambda r, y: _shares(r, r.x == y)),
     "any": reduction(lambda r: np.asarray(r.x.any(-1, keepdims=True))),
     "logsumexp": reduction(_logsumexp, lambda r, y: np.exp(r.x - y), _logsumexp_terms),

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 
 import torch
 
-from conformance.worker.api import Tensor, call
+from conformance.worker.api import Tensor, call, require
+
+
+def _csr(values: Tensor, places: Tensor, pointers: Tensor, size: Sequence[int]) -> Tensor:
+    require(pointers.is_contiguous() and places[-1].is_contiguous(), "a CSR tensor's indices must be contiguous")
+    return torch.sparse_csr_tensor(pointers, places[-1], values, size)
 
 
 @call
@@ -14,7 +19,7 @@ def sparse_matmul(
     values: Tensor, places: Tensor, pointers: Tensor, b: Tensor, *, size: Sequence[int], stored: str
 ) -> Tensor:
     if stored == "csr":
-        return torch.sparse_csr_tensor(pointers, places[-1], values, size) @ b
+        return _csr(values, places, pointers, size) @ b
     a = torch.sparse_coo_tensor(places.flatten(1), values.flatten(), size)
     return torch.sparse.mm(a, b) if len(size) == 2 else torch.bmm(a, b)
 
@@ -23,6 +28,4 @@ def sparse_matmul(
 def sparse_solve_triangular(
     values: Tensor, places: Tensor, pointers: Tensor, b: Tensor, *, size: Sequence[int], triangle: str
 ) -> Tensor:
-    return torch.triangular_solve(b, torch.sparse_csr_tensor(pointers, places[-1], values, size), triangle == "upper")[
-        0
-    ]
+    return torch.triangular_solve(b, _csr(values, places, pointers, size), triangle == "upper")[0]
