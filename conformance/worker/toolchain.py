@@ -22,6 +22,9 @@ _SETTINGS = re.compile(
 _PLACES = re.compile(r".*(_VISIBLE_DEVICES|_CACHE_DIR|_CACHE_PATH|_PIPE_DIRECTORY)$")
 #: Scripts, bytecode and notes, which depend on where and how a package was installed.
 _OF_THE_INSTALLER = re.compile(r"^\.\./|\.pyc,|\.dist-info/(?!METADATA)")
+#: The driver loads its compiler only for a kernel that its own cache lacks, and Python some modules only to make bytecode.
+#: The driver's and Python's versions stand for them.
+_ON_A_FIRST_RUN = re.compile(r"/libnvidia-[^/]*$|/lib-dynload/")
 #: A binary's first pages have the sizes of its parts and its build id.
 _HEAD_BYTES = 1 << 14
 
@@ -56,7 +59,8 @@ def _text(path: str) -> str:
 
 
 def _loaded_libraries() -> list[str]:
-    return re.findall(r" r-xp .*? (/.*\.so[.0-9]*)$", _text("/proc/self/maps"), re.M)
+    loaded = re.findall(r" r-xp .*? (/.*\.so[.0-9]*)$", _text("/proc/self/maps"), re.M)
+    return [path for path in loaded if not _ON_A_FIRST_RUN.search(path)]
 
 
 def _identity(path: str) -> str:

@@ -63,13 +63,16 @@ def _no_rocm_gap_claims_to_be_observed(judgement):
 
 
 def _workarounds_pass_their_scopes(judgement):
+    """What is left may be another gap's lost digits, which has a bound."""
+    of_rounding = {gap.id for gap in judgement.registry.gaps if gap.within}
     fixed = [column for column in judgement.columns if "fixes" in column.environment.variants]
     for gap in judgement.registry.gaps:
         if gap.workaround and gap.evidence_on() == "observed":
             results = [r for column in fixed if gap.is_about(column.environment) for r in column.results]
-            outcomes = {r.outcome for r in results if r.outcome in JUDGED and gap.covers(r.id, r.op, r.params)}
+            covered = (r for r in results if r.outcome in JUDGED and gap.covers(r.id, r.op, r.params))
+            outcomes = {r.outcome for r in covered if not (r.verdict == "xfail" and r.gap in of_rounding)}
             if not outcomes:
-                print(f"recordings: none has a case in the scope of {gap.id} under +fixes")
+                yield f"no recording has a case in the scope of {gap.id} under +fixes"
             elif outcomes != {"pass"}:
                 yield f"in the scope of {gap.id}, its workaround has the outcomes {sorted(outcomes)}"
 
