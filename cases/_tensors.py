@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -32,6 +33,10 @@ _TRAITS = {
 }
 
 
+def _along(case: Case) -> int:
+    return math.prod(case.shape[axis] for axis in case.per_axis("axis", 1))
+
+
 def one_tensor(case: Case, rng: Generator) -> Inputs:
     return Inputs({"x": tensor(rng, case.kind, case.shape, case.dtype, case.per_axis("axis", 1)[-1])})
 
@@ -59,7 +64,8 @@ def tensor_op(
         yield case.dtype in REALS or case.kind in _OF_ANY_DTYPE, f"real numbers for the kind {case.kind}"
         yield from requires(case)
 
-    grids, traits = with_witnesses(name, grids), {**_TRAITS, **(traits or {})}
+    along = {"along": Trait(_along)} if params and "axis" in params else {}
+    grids, traits = with_witnesses(name, grids), {**_TRAITS, **along, **(traits or {})}
     return Op(
         name, summary, kinds, inputs, grids, params or {}, traits, axes, False, dtypes, all_requirements, operands
     )

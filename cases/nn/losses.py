@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from conformance import Axis, Case, Grid, Inputs, Param, grid
+from conformance import Axis, Case, Grid, Inputs, Param, Trait, grid
 from conformance.inputs.tensors import tensor
 
 from .._launches import BOTH_WAYS
@@ -112,6 +112,7 @@ OPS = [
         _entropy_grids,
         axes=_entropy_axes,
         requires=_entropy_requires,
+        traits={"along": Trait(lambda case: case.shape[1])},
         params={
             "reduction": Param("none", _REDUCTIONS[1:]),
             "weighted": Param(False),

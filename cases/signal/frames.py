@@ -90,6 +90,6 @@ OPS = [
         kinds=["normal"],
         dtypes=("complex64", "complex128"),
         operands=["x", "window"],
-        traits={"advance": Trait(_advance)},
+        traits={"advance": Trait(_advance), "overlap": Trait(lambda case: _frame(case) - case["hop"])},
     ),
 ]

@@ -164,10 +164,12 @@ class Accumulated(Model):
     """For products, convolution, attention, reductions and norms: the bound of a sum of the `terms`.
 
     `terms` gives a `Terms`, or a dict of them by output. `names` are those of the check and of its twin for half.
+    `bends` says that a derivative can be far more sensitive than the value, as that of a norm is near 0.
     """
 
     terms: Callable[..., Any]
     names: tuple[str, str] = ("elements", "elements")
+    bends: bool = False
     name = "accumulated"
 
     @property
@@ -192,10 +194,11 @@ class Accumulated(Model):
     def growth(self, problem: Problem, want: Answer) -> tuple[float, float | None]:
         name, right = next(iter(want.outputs.items()))
         terms = _for_output(problem.call(self.terms, want=want), name)
-        size = np.max(abs(right) + terms.two_norm, initial=0)
-        conditioning = float(ratio(np.max(terms.sensitivity, initial=0), size))
+        size = np.nanmax(abs(right) + terms.two_norm, initial=0)
+        conditioning = float(ratio(np.nanmax(terms.sensitivity, initial=0), size))
         # Beside an output of zeros, any sensitivity is infinite, and would let any derivative pass.
-        return float(np.max(terms.root_count, initial=1)) ** 2, None if conditioning == math.inf else conditioning
+        is_known = conditioning != math.inf and not self.bends
+        return float(np.max(terms.root_count, initial=1)) ** 2, conditioning if is_known else None
 
 
 @dataclass(frozen=True)

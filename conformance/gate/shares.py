@@ -44,7 +44,7 @@ def enforce_shares(
         if size >= ENOUGH_CASES and failing > gap.share * size:
             spent[gap.id] = gap
             yield f"{failing:,} of the {size:,} cases of {gap.id} fail, past its share of {gap.share:g}"
-    without = Rules([gap for gap in rules.open if gap.id not in spent], environment)
+    without = Rules([gap for gap in rules.open if gap.id not in spent], environment, catalog)
     for result in results if spent else ():
         if result.verdict == "xfail" and (past := result.gap) in spent:
             without.apply(result)

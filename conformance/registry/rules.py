@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from conformance.case.catalog import Catalog
 from conformance.case.params import Value
 from conformance.case.target import FRAMEWORKS
+from conformance.errors import UsageError
 from conformance.registry.gap import Gap
 from conformance.results.schema import FAILURES, Attempt, Environment, Result, Verdict
 
@@ -25,16 +27,16 @@ class Registry:
     options: Sequence[str] = ()
 
     def rules(self, environment: Environment) -> Rules:
-        return Rules([gap for gap in self.gaps if gap.concerns(environment)], environment)
+        return Rules([gap for gap in self.gaps if gap.concerns(environment)], environment, self.catalog)
 
 
 class Rules:
     """The registry as it bears on one target."""
 
-    def __init__(self, gaps: Sequence[Gap], environment: Environment) -> None:
+    def __init__(self, gaps: Sequence[Gap], environment: Environment, catalog: Catalog) -> None:
         self.fixed = [gap for gap in gaps if gap.is_fixed(environment)]
         self.open = [gap for gap in gaps if not gap.is_fixed(environment)]
-        self.environment = environment
+        self.environment, self._catalog = environment, catalog
         modes = _modes_of(environment)
         steady = (gap for gap in self.open if _must_fail(gap, modes))
         self._witnesses = {g.witness: g for g in steady if g.is_of_call(g.witness.partition("/")[0], environment)}
@@ -49,8 +51,16 @@ class Rules:
 
     def apply(self, result: Result) -> None:
         """Set the result's verdict, and the gap behind it."""
+        self._add_new_traits(result)
         result.verdict, gap = self._verdict(result)
         result.gap = gap.id if gap else None
+
+    def _add_new_traits(self, result: Result) -> None:
+        """A trait follows from the id, so a result that was stored before its op had one can be given it."""
+        op = self._catalog.ops.get(result.op)
+        if op and not op.traits.keys() <= result.params.keys():
+            with contextlib.suppress(UsageError):
+                result.params = {**self._catalog.case(result.id).facts, **result.params}
 
     def _verdict(self, result: Result) -> tuple[Verdict, Gap | None]:
         if result.outcome == "pass":

@@ -68,7 +68,8 @@ def _norm(grouping: Grouping, centred: bool = True, is_unit: bool = False) -> Re
 
     def gain(parts: Named) -> dict[str, float]:
         largest = float(np.max(abs(parts.w) * parts.unit / parts.sigma, initial=0))
-        return {"x": largest, "y": largest, "w": parts.unit}
+        shared_by = parts.z.size / max(math.prod(parts.spread), 1)
+        return {"x": largest, "y": largest, "w": parts.unit * shared_by**0.5}
 
     def tangent(parts: Named, dx: Array, dw: Array | None = None, db: Array | None = None) -> Array:
         of_w, of_b = (0 if one is None else one.reshape(parts.spread) for one in (dw, db))

@@ -18,7 +18,7 @@ def terms(x: Array, want: Answer, *, axis: int) -> Terms:
 
 
 def gain(x: Array, *, axis: int) -> float:
-    return float(reference(x, axis=axis).max(initial=0))
+    return float(np.nanmax(reference(x, axis=axis), initial=0))
 
 
 def tangent(x: Array, dx: Array, *, axis: int) -> Array:

@@ -40,6 +40,7 @@ def reduction(
     value: Callable[[Rows], Array],
     slopes: Callable[[Rows, Array], Array] | None = None,
     terms: Callable[[Rows, Array], Terms] | None = None,
+    bends: bool = False,
 ) -> Reference:
     """`slopes` and `terms` get the value too. Without `terms` the value is exact."""
 
@@ -84,4 +85,6 @@ def reduction(
         flat = np.broadcast_to(np.conj(slopes(r, y)) * dy.reshape(y.shape), r.x.shape)
         return np.moveaxis(flat.reshape(np.moveaxis(x, axes, last).shape), last, axes)
 
-    return Reference(reference, Accumulated(norms) if terms else Exact(signed_zeros=False), tangent, gradient)
+    return Reference(
+        reference, Accumulated(norms, bends=bends) if terms else Exact(signed_zeros=False), tangent, gradient
+    )

@@ -96,7 +96,7 @@ REFERENCES = {
         lambda r: r.total(r.x) / r.count, lambda r, y: np.ones(r.x.shape) / r.count, lambda r, y: r.terms(r.x / r.count)
     ),
     "var": reduction(_var, _var_slopes, _var_terms),
-    "std": reduction(lambda r: np.sqrt(_var(r)), lambda r, y: _var_slopes(r, y) / (2 * y), _std_terms),
+    "std": reduction(lambda r: np.sqrt(_var(r)), lambda r, y: _var_slopes(r, y) / (2 * y), _std_terms, bends=True),
     "prod": reduction(_prod, _others, _prod_terms),
     "max": reduction(lambda r: r.x.max(-1, keepdims=True), lambda r, y: _shares(r, r.x == y)),
     "any": reduction(lambda r: np.asarray(r.x.any(-1, keepdims=True))),

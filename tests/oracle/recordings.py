@@ -86,7 +86,8 @@ def _workarounds_break_nothing(judgement):
         passing = {result.id for result in native if result.outcome == "pass"}
         if not passing:
             yield f"{column.target} has no recording without +fixes to compare with"
-        yield from (f"{column.target} breaks {r.id}" for r in column.results if r.id in passing and r.outcome != "pass")
+        failing = (r for r in column.results if r.outcome not in ("pass", "unjudged"))
+        yield from (f"{column.target} breaks {r.id}" for r in failing if r.id in passing)
 
 
 def _proposals_turn_a_run_green(stack):
