@@ -137,3 +137,19 @@ def test_jax_compiles_once_for_each_stack(tmp_path):
     assert "cannot be read" in text
     assert mended[archive][1] == count
     assert len(entries("--python", wrapper(tmp_path, XLA_FLAGS="--xla_cpu_enable_fast_math=false"))[1]) == 2
+
+
+@pytest.mark.parametrize(
+    ("library", "differs"),
+    [
+        ("/usr/lib/libnvidia-ptxjitcompiler.so.580.1", False),
+        ("/usr/lib/python3.12/lib-dynload/unicodedata.cpython-312-x86_64-linux-gnu.so", False),
+        ("/usr/lib/libcublas.so.13", True),
+    ],
+)
+def test_a_library_that_only_a_first_run_loads_is_not_in_the_fingerprint(tmp_path, monkeypatch, library, differs):
+    write_files(tmp_path, {library[1:]: "code"})
+    monkeypatch.setattr("conformance.worker.toolchain._text", lambda path: "")
+    first = fingerprint("card")
+    monkeypatch.setattr("conformance.worker.toolchain._text", lambda path: f"0-1 r-xp 0 0:0 7 {tmp_path}{library}\n")
+    assert (fingerprint("card") != first) == differs

@@ -7,6 +7,7 @@ from conformance.case.calls import calls_of
 from conformance.case.selection import select, signature
 from conformance.case.target import Target
 from conformance.inputs.build import problem_of
+from conformance.testing import judge
 from conformance.triage.repro.calls import find
 from tests.helpers import conformance, ids, run, write_files
 from tests.oracle.bench import CATALOG, cases_of, jobs_of
@@ -143,3 +144,56 @@ def test_a_gradient_is_judged_where_the_output_is_all_zeros(op):
     case = CATALOG.case(f"{op}/normal/3x1/float64/derivative:reverse")
     (job,) = jobs_of(case)
     assert [job.expectation.measure([np.full((3, 1), fill)])[0].state for fill in (0.0, 1e-9)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("op", ["prod", "cumprod"])
+def test_a_long_product_of_factors_near_one_may_be_taken_in_pairs(op):
+    x = pairs = (1 + np.random.default_rng(0).standard_normal(2**18) / 2**15).astype("float32")
+    while pairs.size > 1:
+        pairs = pairs[::2] * pairs[1::2]
+    running = x.cumprod(dtype=float).astype("float32")
+
+    def is_ok(last):
+        return judge(op, x, got=last[0] if op == "prod" else np.append(running[:-1], last), axis=0).ok
+
+    assert abs(pairs / running[-1] - 1) > 30 * 2**9 * 2.0**-24
+    assert is_ok(pairs)
+    assert not is_ok(pairs * np.float32(0.99))
+
+
+def _of_a_constant_row(x, w, b, dy):
+    scale = np.float32(1e-5) ** np.float32(-0.5)
+    rounding = x.astype(float) * scale - x * scale
+    return [np.zeros_like(x), (dy * rounding).sum().reshape(1), dy.sum(dtype=float).reshape(1)]
+
+
+@pytest.mark.parametrize(
+    ("case_id", "sound"),
+    [
+        # The gradient of a row that hardly varies is far more sensitive than its value.
+        (
+            "std/offset/38x3/float32/derivative:reverse/seed:6",
+            lambda x, dy: [dy * (x - x.mean(1, keepdims=True)) / 3 / x.std(1, keepdims=True)],
+        ),
+        # The weight's gradient is 0, but each of its terms has the rounding of x / σ − mean / σ.
+        ("layer_norm/normal/2x79x1x1/float32/derivative:reverse/seed:3", _of_a_constant_row),
+        # Rows with nothing but −Inf are NaN, and leave the others their bound.
+        ("softmax/masked/8x1/float32/derivative:reverse", lambda x, dy: [np.where(np.isinf(x), np.nan, dy * 2**-23)]),
+    ],
+)
+def test_a_sound_gradient_passes_where_the_value_does_not_show_its_conditioning(case_id, sound):
+    (job,) = jobs_of(CATALOG.case(case_id))
+    outputs = sound(*(array.astype("float32") for array in job.arrays))
+
+    def states(offset):
+        return {check.state for check in job.expectation.measure([(y + offset).astype("float32") for y in outputs])}
+
+    assert states(0) == {"pass"}
+    assert "fail" in states(0.5)
+
+
+def test_strided_indices_make_no_csr_tensor(tmp_path):
+    strided, plain = "sparse_matmul/normal/2x5/float32/places.layout:strided", "sparse_matmul/normal/2x5/float32"
+    results = run(tmp_path, "--target", "torch:cpu", *ids(strided, plain)).results
+    outcomes = {case_id: result["outcome"] for case_id, result in results.items()}
+    assert outcomes == {strided: "unsupported", plain: "pass"}

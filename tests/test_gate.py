@@ -196,3 +196,11 @@ def test_a_mode_that_passes_says_nothing_of_a_plain_calls_gap(tmp_path, running,
     (tmp_path / "g.toml").write_text(gap_text(witness=CASE, variant=named))
     results = stored_run(tmp_path / "r.jsonl", [CASE], variants=running)
     assert judge_files([results], None, [tmp_path / "g.toml"], True).columns[0].counts == {verdict: 1}
+
+
+@pytest.mark.parametrize(
+    ("case_id", "verdict"), [("sum/normal/2x300/float16", "xfail"), ("sum/normal/300x2/float16", "fail")]
+)
+def test_a_gap_may_ask_for_a_trait_that_a_result_was_stored_without(tmp_path, case_id, verdict):
+    gap = {"where": ["op=sum", "along>=256"], "witness": "sum/normal/2x256/float16"}
+    assert judged(tmp_path, error(case_id), gap)[0] == verdict

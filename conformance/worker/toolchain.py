@@ -22,8 +22,8 @@ _SETTINGS = re.compile(
 _PLACES = re.compile(r".*(_VISIBLE_DEVICES|_CACHE_DIR|_CACHE_PATH|_PIPE_DIRECTORY)$")
 #: Scripts, bytecode and notes, which depend on where and how a package was installed.
 _OF_THE_INSTALLER = re.compile(r"^\.\./|\.pyc,|\.dist-info/(?!METADATA)")
-#: The driver loads its compiler only for a kernel that its own cache lacks, and Python some modules only to make bytecode.
-#: The driver's and Python's versions stand for them.
+#: The driver loads its compiler only for a kernel that its own cache lacks, and Python some modules only to make
+#: bytecode. The driver's and Python's versions stand for them.
 _ON_A_FIRST_RUN = re.compile(r"/libnvidia-[^/]*$|/lib-dynload/")
 #: A binary's first pages have the sizes of its parts and its build id.
 _HEAD_BYTES = 1 << 14
