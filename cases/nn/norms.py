@@ -57,16 +57,14 @@ def _norm(
     options: Sequence[Mapping[str, object]],
     long: Sequence[Template],
     huge: Sequence[Template],
+    more: Sequence[Grid] = (),
 ) -> Op:
     weights = ["w", "b"][: 1 + (name != "rms_norm")]
 
     def grids() -> Iterator[Grid]:
         ways = [{"affine": False}, {"eps": 0.1}, *options]
         yield from usual("4x6x5x32", FLOATS, _KINDS, sizes=sizes, options=ways, gradients=["normal", "offset", "large"])
-        if name == "layer_norm":
-            yield grid(
-                "smoke", "the only form that JAX has", kind="normal", shape="4x6x5x32", affine=False, dtype="float32"
-            )
+        yield from more
         yield grid("standard", "no weights", kind=_KINDS, shape="4x6x5x32", affine=False, dtype=FLOATS[:3])
         yield long_sums(["2x2x4097"], ["normal", "offset", "large"])
         mixed = {f"{one}.dtype": "float32" for one in weights}
@@ -97,7 +95,7 @@ def _norm(
     )
 
 
-def _layer_norm(name: str, summary: str) -> Op:
+def _layer_norm(name: str, summary: str, *more: Grid) -> Op:
     return _norm(
         name,
         summary,
@@ -107,6 +105,7 @@ def _layer_norm(name: str, summary: str) -> Op:
         [{"rank": 3}],
         ["{n}x4", "{n}x5"],
         ["{n}x1024", "{n}x1023"],
+        more,
     )
 
 
@@ -131,7 +130,11 @@ def _weight_grids() -> Iterator[Grid]:
 
 _IMAGES = ["3x4", "2x2x33", "3x8x7x9", "2x64x8x16", "1x4x3x5x7"]
 OPS = [
-    _layer_norm("layer_norm", "(x − mean) / √(variance + eps) w + b, over the last axes"),
+    _layer_norm(
+        "layer_norm",
+        "(x − mean) / √(variance + eps) w + b, over the last axes",
+        grid("smoke", "the only form that JAX has", kind="normal", shape="4x6x5x32", affine=False, dtype="float32"),
+    ),
     _layer_norm("rms_norm", "x / √(mean x² + eps) w, over the last axes"),
     _norm(
         "group_norm",

@@ -135,7 +135,7 @@ class Derivative:
             # A period's roundings are the same each time, so they add up in step.
             growth += (self.repeats - 1) * math.sqrt(max(count, 16)) / 60
             moves = _largest(moved[name] - value) / _STEP if conditioning is None else conditioning * size
-            floors[name] = precision.u * (size + precision.tiny) + precision.u_accumulate * (growth * size + moves)
+            floors[name] = precision.u * size + precision.least + precision.u_accumulate * (growth * size + moves)
 
         def score(got: Named) -> Iterator[Scores]:
             for name, value in right.values.items():

@@ -184,9 +184,7 @@ class Accumulated(Model):
         def unit(name: str, right: Array, precision: Precision) -> Array:
             terms, size = _for_output(found, name), abs(right)
             adding = np.minimum(terms.root_count / 2, MOST_GROWTH) * np.maximum(size, terms.two_norm)
-            # Half the gap between subnormal numbers, which for float64 is itself too small to store.
-            least = max(precision.u * precision.tiny, math.ulp(0))
-            storing = precision.u * size + precision.u * terms.two_norm + least
+            storing = precision.u * size + precision.u * terms.two_norm + precision.least
             return np.asarray(storing + precision.u_accumulate * (adding + terms.sensitivity))
 
         return _in_units(self.checks, problem, want, unit)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -82,6 +83,11 @@ class Precision:
     def tiny(self) -> float:
         """The smallest normal number."""
         return dtypes.smallest_normal(self.storage)
+
+    @property
+    def least(self) -> float:
+        """Half the gap between subnormal numbers, or all of it for float64, whose half is too small to store."""
+        return max(self.u * self.tiny, math.ulp(0))
 
     @property
     def largest(self) -> float:
