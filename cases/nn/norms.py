@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from numpy.random import Generator
 
-from conformance import Axis, Case, Grid, Inputs, Op, Param, grid
+from conformance import Axis, Case, Grid, Inputs, Op, Param, Trait, grid
 from conformance.inputs.tensors import AWKWARD, tensor
 
 from .._launches import BOTH_WAYS, Template
@@ -46,6 +46,15 @@ def requires(case: Case) -> Requirements:
         yield math.prod(case.shape) > case.shape[1], "two values in a channel"
         yield case["affine"] or case["training"], "weights, or training"
     yield len(case.shape) > case.get("rank", 0) or case.shape[0] > 0, "something to normalize"
+
+
+def _averaged(case: Case) -> int:
+    """How many values each mean and variance is taken over."""
+    if "rank" in case.params:
+        return math.prod(case.shape[-case["rank"] :])
+    if "groups" in case.params:
+        return math.prod(case.shape[1:]) // int(case["groups"])
+    return math.prod(case.shape) // case.shape[1]
 
 
 def _norm(
@@ -92,6 +101,7 @@ def _norm(
         inputs=inputs,
         kinds=_KINDS,
         operands=names,
+        traits={"along": Trait(_averaged)},
     )
 
 

@@ -1,5 +1,7 @@
 """How the roundings of a long product add up."""
 
+import numpy as np
+
 from conformance import Array
 
 
@@ -10,4 +12,4 @@ def drift(x: Array, u: float) -> Array:
     sends them down. Multiplied in pairs, in IEEE arithmetic, each such factor loses up to u / 6.
     """
     away = abs(abs(x) - 1)
-    return ((away > 0) & (away < u**0.5)) / 64
+    return np.asarray(((away > 0) & (away < u**0.5)) / 64)
