@@ -61,7 +61,7 @@ def test_proposals_need_a_reason_and_still_catch_new_faults(tmp_path):
 
     first, drafts = stored_run(tmp_path / "1.jsonl", cases(32)), tmp_path / "drafts.toml"
     assert conformance("gaps", "propose", first, "--out", drafts).returncode == 0
-    assert '["op=solve", "n>=33", "n<=59"]' in drafts.read_text()
+    assert '["op=solve", "m>=33", "batch<=1", "m<=59", "n>=33", "n<=59"]' in drafts.read_text()
     assert conformance("gaps", "propose", first, "--out", drafts).returncode == 2
     refused = conformance("gate", first, "--registry", drafts)
     assert (refused.returncode, "this is a draft" in refused.stderr) == (2, True)

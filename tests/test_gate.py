@@ -135,7 +135,7 @@ def test_the_summary_groups_by_cause_and_puts_silent_failures_first(tmp_path):
     done = conformance("gate", stored_run(tmp_path / "r.jsonl", cases))
     assert done.returncode == 1
     assert done.stdout.index("2 fail, silent wrong answer (residual)") < done.stdout.index("7 fail, error: launch 2")
-    assert "op=solve n>=33" in done.stdout
+    assert "op=solve m>=33" in done.stdout
     assert "conformance run --target torch:gpu --where id=solve/even/33x33/float32" in done.stdout
 
 

@@ -142,6 +142,7 @@ EXACT = {
     "matrix_power": lambda p: [p.a**p.power],
     "norm": _norm,
     "matmul": lambda p: [p.a * p.b],
+    "linspace": lambda p: [[mp.floor(p.start + mp.mpf(p.stop - p.start) * i / (p.count - 1)) for i in range(p.count)]],
     "vector_norm": lambda p: [[mp.norm(p.x[row, :]) for row in range(p.x.rows)]],
 }
 
