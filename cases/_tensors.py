@@ -33,7 +33,8 @@ _TRAITS = {
 }
 
 
-def _along(case: Case) -> int:
+def reduced_count(case: Case) -> int:
+    """The elements along `axis`, which may be several."""
     return math.prod(case.shape[axis] for axis in case.per_axis("axis", 1))
 
 
@@ -64,7 +65,7 @@ def tensor_op(
         yield case.dtype in REALS or case.kind in _OF_ANY_DTYPE, f"real numbers for the kind {case.kind}"
         yield from requires(case)
 
-    along = {"along": Trait(_along)} if params and "axis" in params else {}
+    along = {"along": Trait(reduced_count)} if params and "axis" in params else {}
     grids, traits = with_witnesses(name, grids), {**_TRAITS, **along, **(traits or {})}
     return Op(
         name, summary, kinds, inputs, grids, params or {}, traits, axes, False, dtypes, all_requirements, operands

@@ -10,7 +10,7 @@ from conformance import Array, Axis, Case, Grid, Inputs, Op, Param, grid
 from conformance.inputs.tensors import AWKWARD, KINDS, SPECIAL, tensor
 
 from .._launches import BOTH_WAYS, FORWARD
-from .._tensors import Requirements, has_axis, other_axes, tensor_op
+from .._tensors import Requirements, has_axis, other_axes, reduced_count, tensor_op
 from .._usual import EVERY, FLOATS, MIDDLE, NUMBERS, WHOLE, WITH_COMPLEX, launches, long_sums, usual, widths
 from ._factors import FACTOR_KINDS, factors
 
@@ -19,10 +19,6 @@ _PARAMS = {"axis": Param(1, per_axis=True), "keepdims": Param(True)}
 _ORDERS = {"two": 2, "one": 1, "three": 3, "infinity": math.inf}
 #: From this length a reduced axis is periodic, so that it can be made on the device.
 _FOLDED_FROM = 1 << 21
-
-
-def _count(case: Case) -> int:
-    return math.prod(case.shape[axis] for axis in case.per_axis("axis", 1))
 
 
 def _axes(case: Case) -> list[Axis]:
@@ -37,7 +33,7 @@ def _values(case: Case, rng: Generator) -> Array:
 def _rarely_true(case: Case, rng: Generator) -> Array:
     """About half the results are true."""
     x = _values(case, rng)
-    return np.where(rng.random(case.shape) * _count(case) < 0.7, x, x.dtype.type(0)) if case.kind in KINDS else x
+    return np.where(rng.random(case.shape) * reduced_count(case) < 0.7, x, x.dtype.type(0)) if case.kind in KINDS else x
 
 
 def _reduction(
@@ -57,12 +53,12 @@ def _reduction(
     def requires(case: Case) -> Requirements:
         yield from has_axis(case)
         yield (
-            _count(case) > 0 or (name != "max" and case.get("norm_order") != "infinity"),
+            reduced_count(case) > 0 or (name != "max" and case.get("norm_order") != "infinity"),
             "something to choose from",
         )
-        yield 0 <= case.get("correction", 0) < max(_count(case), 1), "a correction below the number of terms"
+        yield 0 <= case.get("correction", 0) < max(reduced_count(case), 1), "a correction below the number of terms"
         least = 3 * (name == "std" and case["derivative"] != "none")
-        yield _count(case) >= least, "three terms for a derivative"
+        yield reduced_count(case) >= least, "three terms for a derivative"
 
     def grids() -> Iterator[Grid]:
         sizes = ["0x5", *widths("3x{n}", [3 if name == "std" else 1, 31, 129, 1025]), "2x8x130"]
