@@ -137,6 +137,14 @@ def test_resume_refuses_another_run_and_keeps_the_header(tmp_path):
     assert (done.returncode, list(done.results), lines_of(out)[0]) == (0, [CASE], {**header, "schema": SCHEMA})
 
 
+def test_resume_tries_again_what_was_skipped_for_lack_of_memory(tmp_path):
+    out = run(tmp_path, *ONE).path
+    header, result, *end = lines_of(out)
+    for stored, now in {"skipped": "pass", "unsupported": "unsupported"}.items():
+        out.write_text("".join(json.dumps(line) + "\n" for line in [header, {**result, "outcome": stored}, *end]))
+        assert [result["outcome"] for result in run(tmp_path, *ONE, "--resume").results.values()] == [now]
+
+
 def test_text_that_is_not_utf8_is_stored_and_reported(tmp_path):
     folder = odd_suite(tmp_path / "\udcff")
     reports = ["--html", folder / "h", "--junit", folder / "j", "--markdown", folder / "m"]

@@ -122,7 +122,7 @@ def make_header(
 def resumable(path: Path, header: Header) -> tuple[Header, list[Result]]:
     """The header and results of an earlier try at this very run, or `header` and none if there was no such try.
 
-    Results that the suite failed to judge are left to run again.
+    Cases that the suite failed to judge are left to run again, as are skipped ones: there may be memory for them now.
     """
     if not path.is_file():
         return header, []
@@ -150,7 +150,7 @@ def resumable(path: Path, header: Header) -> tuple[Header, list[Result]]:
         if before != after:
             advice = "Restore it, or leave out --resume to start again."
             raise UsageError(f"cannot resume {path}: {what} changed from {before} to {after}. {advice}")
-    kept = [result for result in earlier.results if result.outcome != "internal"]
+    kept = [result for result in earlier.results if result.outcome not in ("internal", "skipped")]
     return replace(old, schema=SCHEMA, planned=header.planned), kept
 
 
