@@ -68,6 +68,16 @@ def test_the_first_bad_index_and_the_count_are_reported(fault, first, count):
     assert f"{count:,} elements of y are bad, the first at {list(first)}" in found.message
 
 
+def test_beside_a_slight_error_elements_that_are_only_rounded_otherwise_are_not_counted():
+    def fault(y):
+        y = np.nextafter(y, np.float16(0))
+        y[(3, 0, 1, abs(y[3, 0, 1]).argmin())] += 3 * np.finfo(y.dtype).eps * abs(y).max()
+        return y
+
+    found = attempt_at(CATALOG.case("avg_pool/normal/70001x1x5x9/float16"), output(0, fault))
+    assert (found.outcome, found.checks[0].first[:3], found.checks[0].failing) == ("wrong", (3, 0, 1), 1)
+
+
 def test_a_cached_buffer_with_the_right_answer_does_not_pass():
     cache = []
 

@@ -96,8 +96,11 @@ class _Outputs:
     def _located(
         self, found: Attempt, tile: list[Array], ends: list[tuple[Array, Array]], among: Array | None = None
     ) -> Attempt:
-        """Restate a failure of the small problem as the first and the number of elements unlike a right answer."""
-        for tolerance in (30 if self.eps < 1e-4 else 4, 0):
+        """Restate a failure of the small problem as the first and the number of elements unlike a right answer.
+
+        The margin narrows only until some element is outside it, so that those with a mere rounding do not count.
+        """
+        for tolerance in (*[30] * (self.eps < 1e-4), 4, 1, 0):
             places = [self._unlike(at, tile[at], ends[at], tolerance, among) for at in range(len(tile))]
             if any(count for count, _ in places):
                 break
