@@ -14,19 +14,18 @@ declare -A stacks=(
   [cpu-control]='scipy:cpu --tier full --max-memory 1GB'
   [cpu-fixes]='torch:cpu+fixes tensorflow:cpu+fixes jax:cpu+fixes --tier full --max-memory 3GB'
   [cpu-second]="torch:cpu tensorflow:cpu jax:cpu $second"
-  [h200-second]="torch:cuda jax:cuda $second"
   [h200-compile]='torch:cuda+compile'
   [h200-modes]='torch:cuda+vmap torch:cuda+cudagraph torch:cuda+tf32'
   [h200-kernels]='torch:cuda+flash torch:cuda+efficient torch:cuda+cudnn torch:cuda+math torch:cuda+autotune'
   [h200-jit]="jax:cuda+jit --cases $subset"
-  [h200]='torch:cuda cupy:cuda jax:cuda'
+  [h200]='torch:cuda cupy:cuda jax:cuda --tier full --where oversized=false'
   [h200-torch-magma]='torch:cuda+magma --where group=linalg'
   [h200-fixes]='torch:cuda+fixes cupy:cuda+fixes jax:cuda+fixes --tier full'
   [oversized-h200-torch]="torch:cuda $oversized"
   [oversized-h200-cupy-jax]="cupy:cuda jax:cuda $oversized"
 )
 # These are small, and one file each. Alone, some of their families would be a run that judges nothing.
-whole=' cpu-second h200-second h200-compile h200-modes h200-kernels h200-jit '
+whole=' cpu-second h200-compile h200-modes h200-kernels h200-jit '
 known=$("$python" -c 'from conformance.case.catalog import Catalog; print(*sorted(Catalog().vocabulary["group"]))')
 
 usage() {

@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from conformance.case.selection import select
 from conformance.cli.judging import judge_files
 from conformance.results.schema import JUDGED
 from tests.helpers import ROOT, conformance
@@ -32,9 +33,10 @@ def complaints():
     yield from _workarounds_break_nothing(judgement)
     yield from _no_rocm_gap_claims_to_be_observed(judgement)
     yield from _proposals_turn_a_run_green("cpu")
-    counts = Counter(passes_in_scope(judge_files(files_of("h200"), None, None, False)))
+    plain = judge_files([*files_of("h200"), *files_of("oversized-h200-*")], None, None, False)
+    counts = Counter(passes_in_scope(plain))
     for part, most in MOST_PASSES_IN_SCOPE.items():
-        text = f"in {part}, {counts[part]} passes on the H200 lie in the scope of an open wrong-answer gap"
+        text = f"in {part}, {counts[part]} passes of the H200's `standard` are in the scope of an open wrong-answer gap"
         print(f"recordings: {text}")
         if counts[part] > most:
             yield f"{text}, and at most {most} may"
@@ -43,10 +45,11 @@ def complaints():
 def passes_in_scope(judgement):
     """For each, its key in `MOST_PASSES_IN_SCOPE`."""
     first, second = MOST_PASSES_IN_SCOPE
+    standard = {case.id for case in select(judgement.registry.catalog, "standard", [])}
     for column in judgement.columns:
         gaps = [gap for gap in judgement.registry.rules(column.environment).open if "wrong" in gap.outcome]
         for r in column.results:
-            if r.outcome == "pass" and any(gap.covers(r.id, r.op, r.params) for gap in gaps):
+            if r.outcome == "pass" and r.id in standard and any(gap.covers(r.id, r.op, r.params) for gap in gaps):
                 yield first if judgement.registry.catalog.ops[r.op].group in ("linalg", "images") else second
 
 
@@ -86,7 +89,7 @@ def _workarounds_break_nothing(judgement):
         passing = {result.id for result in native if result.outcome == "pass"}
         if not passing:
             yield f"{column.target} has no recording without +fixes to compare with"
-        failing = (r for r in column.results if r.outcome not in ("pass", "unjudged"))
+        failing = (r for r in column.results if r.outcome != "pass")
         yield from (f"{column.target} breaks {r.id}" for r in failing if r.id in passing)
 
 
