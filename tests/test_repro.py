@@ -96,6 +96,12 @@ def test_every_ops_script_fails_on_a_planted_fault_and_passes_without(sort):
     assert {case_id: pair for case_id, pair in statuses.items() if pair != (0, 1)} == {}
 
 
+def test_an_output_that_gets_no_tangent_is_a_wrong_answer_and_no_broken_script():
+    case = CATALOG.case("scatter_reduce/normal/1/float32/combine:prod/derivative:forward")
+    job = jobs_for(case, CATALOG.reference(case.op))[0]
+    assert status_of(script(CATALOG, case, TORCH, Evidence(job))) == 1
+
+
 def test_a_script_looks_where_the_run_failed():
     statuses = {}
     for case, job, _ in filter(None, (written(op, SORTS["values"]) for op in CATALOG.ops.values())):

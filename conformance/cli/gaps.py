@@ -206,6 +206,6 @@ def propose(
         text = "\n".join(map(entry_text, entries)) or "# No new failures.\n"
         if out:
             replace_file(out, text.encode())
-        print(f"{len(entries)} entries in {out}\n" if out else text, end="")
+        print(f"{len(entries)} {'entry' if len(entries) == 1 else 'entries'} in {out}\n" if out else text, end="")
     if judgement.problems:
         raise CannotJudge(f"there may be more to draft: {'; '.join(judgement.problems)}")

@@ -13,7 +13,7 @@ KERNELS = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "ma
 _FORWARD = """\
 with (ad := torch.autograd.forward_ad).dual_level():
     outputs = f(*map(ad.make_dual, [{operands}], [{seeds}]))
-    {result} = [ad.unpack_dual(y).tangent.clone() for y in {listed}]{unlisted}"""
+    {result} = [torch.zeros_like(y) if t is None else t.clone() for y, t in map(ad.unpack_dual, {listed})]{unlisted}"""
 
 _CAPTURED = """\
 with torch.cuda.stream(torch.cuda.Stream()):
