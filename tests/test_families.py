@@ -167,6 +167,13 @@ def _of_a_constant_row(x, w, b, dy):
     return [np.zeros_like(x), (dy * rounding).sum().reshape(1), dy.sum(dtype=float).reshape(1)]
 
 
+def _at_a_rounded_rank(x, dy):
+    part, below = np.modf(np.float32(0.726) * np.float32(x.size - 1))
+    dx = np.zeros_like(x)
+    dx[x.argsort()[int(below) :][:2]] = dy * np.array([1 - part, part])
+    return [dx]
+
+
 @pytest.mark.parametrize(
     ("case_id", "sound"),
     [
@@ -179,6 +186,8 @@ def _of_a_constant_row(x, w, b, dy):
         ("layer_norm/normal/2x79x1x1/float32/derivative:reverse/seed:3", _of_a_constant_row),
         # Rows with nothing but −Inf are NaN, and leave the others their bound.
         ("softmax/masked/8x1/float32/derivative:reverse", lambda x, dy: [np.where(np.isinf(x), np.nan, dy * 2**-23)]),
+        # The two weights have the absolute error of the rank, on a short axis too.
+        ("quantile/normal/98/float32/derivative:reverse/q:0.726", _at_a_rounded_rank),
     ],
 )
 def test_a_sound_gradient_passes_where_the_value_does_not_show_its_conditioning(case_id, sound):

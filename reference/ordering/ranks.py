@@ -94,7 +94,7 @@ def _quantile_gradient(x: Array, dy: Array, *, axis: int, method: str, q: float 
 
 def _rank_gain(x: Array, *, axis: int, method: str, q: float = 0.5) -> float:
     """The weights have the absolute error of the rank."""
-    return float(q * x.shape[axis] / 8 * (method == "linear") * (x.shape[axis] > 256))
+    return float(q * x.shape[axis] / 8 * (method == "linear"))
 
 
 _SORTED = Reference(_sorted, Selected(lambda x, *, axis: (x, axis), "stable"), _sorted_tangent, _sorted_gradient)
