@@ -89,8 +89,7 @@ def _workarounds_break_nothing(judgement):
         passing = {result.id for result in native if result.outcome == "pass"}
         if not passing:
             yield f"{column.target} has no recording without +fixes to compare with"
-        failing = (r for r in column.results if r.outcome != "pass")
-        yield from (f"{column.target} breaks {r.id}" for r in failing if r.id in passing)
+        yield from (f"{column.target} breaks {r.id}" for r in column.results if r.id in passing and r.outcome != "pass")
 
 
 def _proposals_turn_a_run_green(stack):
