@@ -6,6 +6,7 @@ python -m bench.runs TARGET... [--only smoke|standard|red|exhaustive|references]
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,12 +24,18 @@ from conformance.run.job import jobs_for
 from conformance.worker.host import cpu_name, usable_cores
 
 
+def with_driver_cache(folder: str) -> dict[str, str]:
+    """The environment, with NVIDIA's own cache in `folder` unless it names another. Else no second run is ever cold."""
+    return {"CUDA_CACHE_PATH": f"{folder}/driver", **os.environ}
+
+
 def timed(folder: str, targets: Sequence[str], *options: str) -> tuple[float, dict[tuple[str, str], str]]:
     """The seconds that a run takes, and its outcomes."""
     out = Path(folder, "results.jsonl")
     words = [*(f"--target={target}" for target in targets), *options, f"--cache={folder}/cache", f"--out={out}"]
     started = time.monotonic()
-    done = subprocess.run([sys.executable, "-m", "conformance", "run", *words], capture_output=True, text=True)
+    command = [sys.executable, "-m", "conformance", "run", *words]
+    done = subprocess.run(command, capture_output=True, text=True, env=with_driver_cache(folder))
     seconds = time.monotonic() - started
     if done.returncode > 1:
         sys.exit(done.stdout + done.stderr)

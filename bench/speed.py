@@ -7,15 +7,17 @@ The floor is the worker's start-up plus the time inside it, where only the frame
 
 from __future__ import annotations
 
+import os
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from unittest import mock
 
 from threadpoolctl import threadpool_limits
 
-from bench.runs import timed
+from bench.runs import timed, with_driver_cache
 from conformance.case.catalog import Catalog
 from conformance.case.model import Case
 from conformance.case.selection import select
@@ -33,7 +35,11 @@ def main(target: str, tier: str = "standard", *where: str) -> None:
 
     threadpool_limits(1)
     catalog, started = Catalog(), time.monotonic()
-    with open_targets(catalog, [target]) as session:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, with_driver_cache(folder)),
+        open_targets(catalog, [target]) as session,
+    ):
         ((found, stack),) = session.found.items()
         start_up = time.monotonic() - started
         rules = load_registry(catalog).rules(stack)

@@ -92,6 +92,7 @@ def test_a_rocm_worker_writes_no_core_file_and_jax_takes_the_users_memory_fracti
     [
         "CUDA error: HIPBLAS_STATUS_ALLOC_FAILED when calling hipblasCreate",
         "cuFFT error: CUFFT_ALLOC_FAILED",
+        "INTERNAL: RET_CHECK failure fft_plan != nullptr Failed to create cuFFT batched plan with scratch allocator",
         "rocblas_status_memory_error",
         "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
         "std::bad_alloc",

@@ -8,7 +8,7 @@ from conformance.worker.messages import Reply
 
 _OUT_OF_MEMORY = re.compile(
     r"out ?of ?memory|MemoryError|RESOURCE_?EXHAUSTED|can't allocate memory|_ALLOC_FAILED|status_memory_error"
-    r"|OUT_OF_RESOURCES|std::bad_alloc|Dst tensor is not initialized",
+    r"|OUT_OF_RESOURCES|std::bad_alloc|Dst tensor is not initialized|Failed to create cuFFT batched plan",
     re.I,
 )
 _REQUESTED = re.compile(r"allocat\w+ (?:request for )?([0-9][0-9,]*\.?[0-9]*) ?(bytes|[KMGTPE]iB)", re.I)
