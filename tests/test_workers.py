@@ -54,6 +54,23 @@ def test_the_second_attempt_gets_a_fresh_worker_only_after_a_device_error(tmp_pa
     )
 
 
+@pytest.mark.parametrize(
+    ("turns", "verdict"),
+    [
+        ("out-of-memory,fine", "pass"),
+        ("segfault,out-of-memory,fine", "pass"),
+        ("raise,out-of-memory,fine", "pass"),
+        ("segfault,out-of-memory,segfault", "fail"),
+        ("flaky,out-of-memory,fine", "flaky"),
+    ],
+)
+def test_a_lack_of_memory_calls_for_a_try_alone_and_excuses_no_wrong_answer(tmp_path, turns, verdict):
+    python = wrapper(tmp_path, ECHO_LOG=tmp_path / "log", ECHO_TURNS=turns)
+    done = run(tmp_path, *ECHO, *ids(echo("fine")), "--python", python)
+    assert done.results[echo("fine")]["verdict"] == verdict
+    assert len((tmp_path / "log").read_text().splitlines()) == len(turns.split(","))
+
+
 def test_a_burst_of_crashes_blames_no_healthy_case(tmp_path):
     cases = [echo(kind, size) for size in range(51, 55) for kind in ("fine", "segfault", "exit")]
     done = run(tmp_path, *ECHO, "--jobs", "2", *ids(*cases, echo("kill-worker")))

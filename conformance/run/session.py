@@ -36,6 +36,7 @@ _DEATHS_BEFORE_DOUBT = 3
 #: One gradient can be hundreds of compilations, or a search among dozens of kernels, on cores that are all busy.
 _SECONDS_TO_COMPILE = 240
 _DEAD = ("crash", "timeout")
+_LOUD = ("crash", "error")
 _SHORT_OF_MEMORY = ("no-room", "out-of-memory")
 
 
@@ -118,9 +119,8 @@ class Session:
         memory = max((jobs[0].request.memory for jobs in todo.values()), default=0)
         slot: int | None = None
         sent: dict[Case, Sent] = {}
-        for is_first in (True, False):
-            if not todo:
-                break
+        is_first = True
+        while todo:
             with Worker(self.workers, target, memory, slot) as worker:
                 slot, deaths = worker.slot, 0
                 for case, jobs in todo.items():
@@ -130,12 +130,16 @@ class Session:
                     deaths = deaths + 1 if sent[case].reply.status in _DEAD else 0
                     if deaths == _DEATHS_BEFORE_DOUBT:
                         self._check_alive(case, worker, sent[case].reply.message)
-            # Other workers may have held the memory, so such a first try does not count, and the second stands alone.
-            cramped = {case for case in todo if is_first and sent[case].reply.status in _SHORT_OF_MEMORY}
-            for case in todo.keys() - cramped:
-                attempts.setdefault(case, []).append(sent[case].finish())
-            todo = {case: todo[case] for case in todo if case in cramped or attempts[case][0].outcome in FAILURES}
-            memory = WHOLE_DEVICE if cramped else memory
+            # Other workers may have held the memory, so such a try does not count, and the next stands alone.
+            cramped = {case for case in todo if memory != WHOLE_DEVICE and sent[case].reply.status in _SHORT_OF_MEMORY}
+            for case in todo:
+                if case in cramped:  # Nor does a crash or an error before it, which the same lack may have caused.
+                    attempts[case] = [earlier for earlier in attempts.get(case, ()) if earlier.outcome not in _LOUD]
+                else:
+                    attempts.setdefault(case, []).append(sent[case].finish())
+            failed = {case for case in todo.keys() - cramped if is_first and attempts[case][0].outcome in FAILURES}
+            todo = {case: todo[case] for case in todo if case in cramped or case in failed}
+            is_first, memory = False, WHOLE_DEVICE if cramped else memory
         return [result_of(case, target, *attempts[case]) for case in prepared]
 
     def send(self, jobs: Sequence[Job], worker: Worker) -> Sent:

@@ -18,6 +18,8 @@ def echo(x, *, kind):
     if log := os.environ.get("ECHO_LOG"):
         with open(log, "a") as file:
             print(kind, os.getpid(), file=file)
+    if turns := os.environ.get("ECHO_TURNS"):
+        kind = turns.split(",")[len(Path(log).read_text().splitlines()) - 1]
     if kind == "segfault":
         print("last words", flush=True)
         ctypes.string_at(0)
