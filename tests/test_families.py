@@ -129,6 +129,12 @@ def test_an_empty_operand_has_an_empty_gradient(case_id):
             lambda x, y: x.std(0, keepdims=True),
             lambda x, y: y + 1e-3,
         ),
+        # A phase that is put on and taken off again, as Bluestein's algorithm does, rounds the ignored parts.
+        (
+            "irfft/ignored-parts/400x2/complex64",
+            lambda x, y: np.fft.irfft(x * np.complex64(0.6 + 0.8j) * np.complex64(0.6 - 0.8j)),
+            lambda x, y: y + x.imag[:, :1] / 10_000,
+        ),
     ],
 )
 def test_what_rounding_alone_leaves_is_no_failure(case_id, sound, wrong):

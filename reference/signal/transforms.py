@@ -4,7 +4,7 @@ import math
 
 import scipy.fft
 
-from conformance import Accumulated, Array, Reference
+from conformance import Accumulated, Answer, Array, Reference, Terms
 
 from ._spectra import ADJOINT, irfft_adjoint, resized, rfft_adjoint, spread
 
@@ -17,17 +17,24 @@ def _rfft_gradient(x: Array, dy: Array, *, n: int, axis: int, scaling: str) -> A
     return resized(rfft_adjoint(dy, n, axis, scaling), x.shape[axis], axis)
 
 
-_ALONG_AN_AXIS = Accumulated(lambda want, *, n, axis: spread(want.y, (axis,), n))
+def _irfft_terms(x: Array, want: Answer, *, n: int, axis: int, scaling: str) -> Terms:
+    """The ignored parts may be carried along and cancel, which leaves their rounding errors."""
+    ends = resized(x, n // 2 + 1, axis).take([0] if n % 2 else [0, -1], axis)
+    ignored = abs(scipy.fft.ifft(abs(ends.imag).sum(axis, keepdims=True), n, axis, scaling))
+    terms = spread(want.y, (axis,), n)
+    return terms._replace(sensitivity=ignored + terms.sensitivity)
+
+
 REFERENCES = {
     "rfft": Reference(
         lambda x, *, n, axis, scaling: scipy.fft.rfft(x, n, axis, scaling),
-        _ALONG_AN_AXIS,
+        Accumulated(lambda want, *, n, axis: spread(want.y, (axis,), n)),
         lambda dx, *, n, axis, scaling: scipy.fft.rfft(dx, n, axis, scaling),
         _rfft_gradient,
     ),
     "irfft": Reference(
         lambda x, *, n, axis, scaling: scipy.fft.irfft(x, n, axis, scaling),
-        _ALONG_AN_AXIS,
+        Accumulated(_irfft_terms),
         lambda dx, *, n, axis, scaling: scipy.fft.irfft(dx, n, axis, scaling),
         lambda x, dy, *, axis, scaling: resized(irfft_adjoint(dy, axis, scaling), x.shape[axis], axis),
     ),
