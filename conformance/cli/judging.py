@@ -34,7 +34,7 @@ def run(
         Path | None,
         Option(metavar="DIR", envvar="CONFORMANCE_CACHE", help="Keep compiled kernels here, not in ~/.cache."),
     ] = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Take no kernels from it, and keep none.")] = False,
+    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the kernel cache.")] = False,
     timeout: o.Timeout = None,
     max_memory: o.MaxMemory = None,
     jobs: o.Jobs = None,
