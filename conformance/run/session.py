@@ -132,13 +132,14 @@ class Session:
                         self._check_alive(case, worker, sent[case].reply.message)
             # Other workers may have held the memory, so such a try does not count, and the next stands alone.
             cramped = {case for case in todo if memory != WHOLE_DEVICE and sent[case].reply.status in _SHORT_OF_MEMORY}
-            for case in todo:
+            for case in list(todo):
+                tries = attempts.setdefault(case, [])
                 if case in cramped:  # Nor does a crash or an error before it, which the same lack may have caused.
-                    attempts[case] = [earlier for earlier in attempts.get(case, ()) if earlier.outcome not in _LOUD]
-                else:
-                    attempts.setdefault(case, []).append(sent[case].finish())
-            failed = {case for case in todo.keys() - cramped if is_first and attempts[case][0].outcome in FAILURES}
-            todo = {case: todo[case] for case in todo if case in cramped or case in failed}
+                    tries[:] = [earlier for earlier in tries if earlier.outcome not in _LOUD]
+                    continue
+                tries.append(sent[case].finish())
+                if not (is_first and tries[0].outcome in FAILURES):
+                    del todo[case]
             is_first, memory = False, WHOLE_DEVICE if cramped else memory
         return [result_of(case, target, *attempts[case]) for case in prepared]
 
