@@ -132,4 +132,5 @@ def test_passes_are_counted_only_inside_an_open_wrong_answer_gap(tmp_path):
     (tmp_path / "g.toml").write_text(gap_text(**silent) + fixed + gap_text(id="loud", where=["op=det"]))
     cases = [*(f"{op}/even/3x3/float32" for op in ("solve", "inv", "det")), wrong("solve/even/4x4/float32")]
     results = stored_run(tmp_path / "r.jsonl", cases)
-    assert list(passes_in_scope(judge_files([results], None, [tmp_path / "g.toml"], True))) == ["linalg and images"]
+    judgement = judge_files([results], None, [tmp_path / "g.toml"], True)
+    assert list(passes_in_scope(judgement.registry, judgement.columns)) == ["linalg and images"]

@@ -33,8 +33,8 @@ def complaints():
     yield from _workarounds_break_nothing(judgement)
     yield from _no_rocm_gap_claims_to_be_observed(judgement)
     yield from _proposals_turn_a_run_green("cpu")
-    plain = judge_files([*files_of("h200"), *files_of("oversized-h200-*")], None, None, False)
-    counts = Counter(passes_in_scope(plain))
+    plain = [c for c in judgement.columns if "H200" in c.environment.device and not c.environment.variants]
+    counts = Counter(passes_in_scope(judgement.registry, plain))
     for part, most in MOST_PASSES_IN_SCOPE.items():
         text = f"in {part}, {counts[part]} passes of the H200's `standard` are in the scope of an open wrong-answer gap"
         print(f"recordings: {text}")
@@ -42,15 +42,15 @@ def complaints():
             yield f"{text}, and at most {most} may"
 
 
-def passes_in_scope(judgement):
+def passes_in_scope(registry, columns):
     """For each, its key in `MOST_PASSES_IN_SCOPE`."""
     first, second = MOST_PASSES_IN_SCOPE
-    standard = {case.id for case in select(judgement.registry.catalog, "standard", [])}
-    for column in judgement.columns:
-        gaps = [gap for gap in judgement.registry.rules(column.environment).open if "wrong" in gap.outcome]
+    standard = {case.id for case in select(registry.catalog, "standard", [])}
+    for column in columns:
+        gaps = [gap for gap in registry.rules(column.environment).open if "wrong" in gap.outcome]
         for r in column.results:
             if r.outcome == "pass" and r.id in standard and any(gap.covers(r.id, r.op, r.params) for gap in gaps):
-                yield first if judgement.registry.catalog.ops[r.op].group in ("linalg", "images") else second
+                yield first if registry.catalog.ops[r.op].group in ("linalg", "images") else second
 
 
 def _no_rocm_gap_claims_to_be_observed(judgement):
