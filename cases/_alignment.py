@@ -1,20 +1,19 @@
-"""Whether a case's operands start where a kernel's wide loads expect them to."""
+"""Whether a case's operands lie where a kernel's wide loads expect them to."""
 
 from conformance import Case, Trait
 from conformance.dtypes import ITEM_BYTES
+from conformance.inputs.layouts import ALIGNMENT
 
-#: Kernels choose their loads by an address's remainder by this many bytes.
-_BOUNDARY = 16
-#: These layouts start some way into their storage.
+#: In these layouts the first row starts off the boundary, or else the second does.
 _SHIFTED = ("unaligned", "offset", "strided")
 
 
 def _is_aligned(case: Case) -> bool:
-    for name, value in case.params.items():
-        operand, _, what = name.rpartition(".")
-        if what == "layout" and value in _SHIFTED:
-            return False
-        if operand and what == "offset" and int(value) * ITEM_BYTES[case.dtype_of(operand)] % _BOUNDARY:
+    if case["layout"] in _SHIFTED:
+        return False
+    for name, facts in case.operand_facts.items():
+        start = (facts.offset or 0) * ITEM_BYTES[case.dtype_of(name)]
+        if facts.layout in _SHIFTED or start % ALIGNMENT:
             return False
     return True
 

@@ -12,6 +12,8 @@ from conformance.case.params import Shape
 from conformance.dtypes import Array
 from conformance.errors import UsageError
 
+#: Kernels choose their loads by an address's remainder by this many bytes.
+ALIGNMENT = 16
 #: The fewest axes that each layout needs. An operand with fewer stays contiguous.
 _LEAST_AXES = {"unaligned": 1, "conjugated": 1}
 

@@ -18,8 +18,6 @@ from conformance.errors import UsageError
 from conformance.inputs import layouts
 from conformance.watch.records import Recorded
 
-#: Kernels choose their loads by an address's remainder by this many bytes.
-_ALIGNMENT = 16
 _NAMED_LAYOUTS = ("contiguous", "unaligned", "transposed", "channels-last", "expanded", "strided", "offset")
 
 
@@ -142,7 +140,7 @@ def _layout(x: Seen, is_image: bool) -> dict[str, Any]:
     if x.strides is None or not x.size:
         return {}
     need(min(x.strides, default=0) >= 0, "negative strides")
-    period = _ALIGNMENT // ITEM_BYTES[x.dtype]
+    period = layouts.ALIGNMENT // ITEM_BYTES[x.dtype]
     offset, found = x.offset % period, dict[str, Any]()
 
     def fits(strides: list[int] | None) -> bool:
