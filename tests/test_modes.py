@@ -14,7 +14,7 @@ from conformance.registry.witnesses import select_with_witnesses
 from conformance.run import modes
 from conformance.triage.repro.inputs import input_lines
 from conformance.triage.repro.numbers import Numbers
-from conformance.worker.messages import Output, Reply
+from conformance.worker.messages import Output, Ran
 from tests.helpers import conformance, ids, run, wrapper, write_files
 from tests.oracle.bench import CATALOG, jobs_of
 
@@ -229,7 +229,7 @@ def cut(array, bits):
 def test_tf32_is_judged_at_its_own_precision(case_id, rounding, outcome):
     job = job_of(case_id)
     y = np.matmul(*(rounding(x).astype("float32") for x in job.arrays))
-    reply = Reply(outputs=[Output(list(y.shape), "float32", "")])
+    reply = Ran(outputs=[Output(list(y.shape), "float32", "")])
     assert modes.judge_in_mode(job, modes.as_judged(job, target("torch:gpu+tf32")), reply, [y]).outcome == outcome
 
 

@@ -16,7 +16,7 @@ from conformance.inputs import sampling
 from conformance.inputs.build import problem_of
 from conformance.run.job import jobs_for
 from conformance.run.replies import judge
-from conformance.worker.messages import Output, Reply
+from conformance.worker.messages import Output, Ran
 from conformance.worker.own import parameters
 from tests.helpers import ROOT, conformance, gap_text, ids, lines_of, run, write_files
 
@@ -322,7 +322,7 @@ def test_a_sample_accepts_the_whole_answer_and_sees_a_fault_in_its_last_step(mon
     }
     varied = Derivative(derivative, [request.operands[at].name for at in request.wrt], seeds)
     right = list((varied.of(whole, seeds).arrays if seeds else whole.reference.answer(whole).outputs).values())
-    reply = Reply(outputs=[Output(list(y.shape), "float32", "") for y in right])
+    reply = Ran(outputs=[Output(list(y.shape), "float32", "") for y in right])
     assert job.sample and judge(job, reply, [y.astype("float32") for y in right]).outcome == "pass"
     spoilt = [y.astype("float32") for y in right]
     spoilt[0][(-1,) * right[0].ndim] += 1

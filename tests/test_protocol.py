@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from conformance.worker.differentiation import Differentiation
 from conformance.worker.failures import classify
-from conformance.worker.messages import Compare, Output, Placement, Refresh, Reply, Request, RunOp
+from conformance.worker.messages import Compare, Description, Output, Placement, Ran, Refresh, Reply, Request, RunOp
 from conformance.worker.neighbours import Cast, Neighbours, Sum
 from conformance.worker.protocol import MARKER, Channel, ChannelError
 from conformance.worker.tiles import Span
@@ -35,9 +35,10 @@ def through_a_pipe(write, kind=Reply):
 @seeded
 @given(st.dictionaries(st.text(), st.integers() | st.text(), max_size=4), st.lists(numeric, max_size=3))
 def test_messages_arrive_bit_for_bit(fields, sent):
-    sent, reply = [array.T for array in sent], Reply(environment=fields, outputs=[Output([2], "float32", "")])
+    sent, reply = [array.T for array in sent], Ran(outputs=[Output([2], "float32", "")])
     received_reply, received = through_a_pipe(lambda channel: channel.send(reply, sent))
     assert received_reply == reply
+    assert through_a_pipe(lambda channel: channel.send(Description(environment=fields)))[0].environment == fields
     assert [(a.dtype, a.shape, a.tobytes()) for a in received] == [(a.dtype, a.shape, a.tobytes()) for a in sent]
 
 
@@ -49,7 +50,7 @@ def test_garbage_is_a_channel_error(noise, framed):
 
 
 def test_text_that_is_not_utf8_arrives_as_text_that_is():
-    reply, _ = through_a_pipe(lambda channel: channel.send(Reply(environment={"device": "é \udcff \ud800"})))
+    reply, _ = through_a_pipe(lambda channel: channel.send(Description(environment={"device": "é \udcff \ud800"})))
     assert reply.environment == {"device": "é ? ?"}
 
 

@@ -64,7 +64,7 @@ def doctor(targets: o.Targets = None, python: o.Python = None, suites: o.Suites 
     from conformance.run.pool import WorkerPool
     from conformance.run.targets import probe_all, start_targets, survey
     from conformance.run.worker import Worker
-    from conformance.worker.messages import ListKernels
+    from conformance.worker.messages import Kernels, ListKernels
 
     with WorkerPool(Catalog(suites or ()), python) as pool:
         named = start_targets(targets or (), pool)
@@ -72,7 +72,8 @@ def doctor(targets: o.Targets = None, python: o.Python = None, suites: o.Suites 
         kernels = {}
         for target in found:
             with Worker(pool, target.name) as worker:
-                kernels[target] = worker.ask(ListKernels())[0].kernels
+                reply, _ = worker.ask(ListKernels())
+                kernels[target] = reply.dtypes if isinstance(reply, Kernels) else {}
     print("\n".join(diagnosis(found, missing, kernels)))
     raise Exit(3 if named and missing else 0)
 

@@ -16,7 +16,7 @@ from conformance.results.schema import Environment
 from conformance.run.cache import KernelCache
 from conformance.run.process import WorkerProcess, setup_line
 from conformance.run.worker import Pipes, TargetUnavailable, Worker, send_setup
-from conformance.worker.messages import LARGE_BYTES, Describe
+from conformance.worker.messages import LARGE_BYTES, Describe, Description
 
 #: Each extra worker on a GPU needs about this much of it for its context and caches.
 _BYTES_PER_WORKER = 4 << 30
@@ -93,7 +93,7 @@ class WorkerPool:
             reply, _ = worker.ask(asking)
             if reply.status == "internal":
                 raise UsageError(reply.message)
-            if reply.status != "ok":
+            if not isinstance(reply, Description):
                 raise TargetUnavailable(reply.message)
             described = {**reply.environment, "framework": target.framework, "variants": target.variant_names}
             try:

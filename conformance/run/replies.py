@@ -18,7 +18,7 @@ from conformance.results.schema import Attempt, Outcome, attempt, outcome_of
 from conformance.run.job import Job
 from conformance.run.memory import clearly_fits
 from conformance.sizes import show_size
-from conformance.worker.messages import Reply
+from conformance.worker.messages import Ran, Reply
 
 
 def without_values(job: Job, reply: Reply) -> Attempt | None:
@@ -59,6 +59,7 @@ def with_form(values: Attempt, job: Job, reply: Reply) -> Attempt:
 
 
 def _faults_of_form(job: Job, reply: Reply) -> dict[Check, list[str]]:
+    assert isinstance(reply, Ran)
     right, shapes, dtypes, devices = job.expectation.dtypes, [], [], []
     if len(reply.outputs) != len(right):
         shapes.append(f"{len(reply.outputs)} outputs came back in place of {', '.join(right)}")
@@ -78,6 +79,7 @@ def judge(job: Job, reply: Reply, arrays: Sequence[Array], explains: bool = True
     """`arrays` holds each distinct set of outputs that a repeated call gave. Each check reports its worst."""
     if settled := without_values(job, reply):
         return settled
+    assert isinstance(reply, Ran)
     width = len(job.shapes)
     # Once an input is overwritten, later calls solve another problem.
     repeats = [arrays[start : start + width] for start in range(0, width if reply.overwritten else len(arrays), width)]

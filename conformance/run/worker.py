@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge
-from conformance.worker.messages import START_SECONDS, Reply, Request, Retire
+from conformance.worker.messages import START_SECONDS, Ended, NotInstalled, Reply, Request, Retire
 from conformance.worker.protocol import MARKER, Channel, ChannelError, ChannelTimeout
 
 #: A worker stops its own server at a case's timeout. This much later the parent stops the whole worker.
@@ -98,7 +98,7 @@ class Worker:
         except ChannelError as error:
             raise TargetUnavailable(f"the worker did not start ({error})\n{self._printed()}".strip()) from None
         if reply.status != "ok":
-            raise TargetUnavailable(reply.message, reply.installed)
+            raise TargetUnavailable(reply.message, installed=not isinstance(reply, NotInstalled))
         self._broken = False
 
     def _has_hung_up(self) -> bool:
@@ -119,7 +119,7 @@ class Worker:
         except ChannelError as error:
             return Reply("crash", f"the worker was lost: {error}\n{self._printed()}".strip()), []
         self._broken = False
-        if reply.status != "ended":
+        if not isinstance(reply, Ended):
             return reply, received
         code = reply.exit_code
         if code == -signal.SIGALRM:

@@ -146,19 +146,18 @@ class Parameter:
     is_setting: bool = False
 
 
+Status = Literal[
+    "ok", "unsupported", "error", "out-of-memory", "no-room", "internal", "unavailable", "crash", "timeout"
+]
+
+
 @dataclass
 class Reply:
-    """`ended` comes from a supervisor whose server has died. The parent turns it into `crash` or `timeout`."""
+    """How a request ended. One that has more to tell is of a class below."""
 
-    status: Literal[
-        "ok", "unsupported", "error", "out-of-memory", "no-room", "internal", "unavailable", "ended", "crash", "timeout"
-    ] = "ok"
+    status: Status = "ok"
     message: str = ""
     seconds: float = 0
-    outputs: list[Output] = field(default_factory=list)
-    overwritten: list[str] = field(default_factory=list)
-    #: The call declares that its outputs may have a wider dtype than its inputs.
-    widens: bool = False
     #: The device's free bytes, if they are known.
     free: int | None = None
     #: The server is of no more use.
@@ -166,14 +165,46 @@ class Reply:
     #: Of an error: it came from the device; it says that the input has no right answer.
     from_device: bool = False
     refusal: bool = False
-    #: Of a target that is unavailable.
-    installed: bool = True
-    exit_code: int = 0
 
-    #: What `Describe` and `ListKernels` find.
+
+@dataclass
+class Ran(Reply):
+    """To a `RunOp` whose call returned. `overwritten` names the inputs that it changed."""
+
+    outputs: list[Output] = field(default_factory=list)
+    overwritten: list[str] = field(default_factory=list)
+    #: The call declares that its outputs may have a wider dtype than its inputs.
+    widens: bool = False
+
+
+@dataclass
+class Description(Reply):
+    """To `Describe`."""
+
     environment: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
     devices: int = 0
     calls: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     parameters: dict[str, list[Parameter]] = field(default_factory=dict)
-    kernels: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+
+
+@dataclass
+class Kernels(Reply):
+    """To `ListKernels`: by op and kernel, the dtypes that it has on a GPU."""
+
+    dtypes: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+
+
+@dataclass
+class NotInstalled(Reply):
+    """From a worker whose Python does not have the framework."""
+
+    status: Status = "unavailable"
+
+
+@dataclass
+class Ended(Reply):
+    """From a supervisor whose server has died. The message is the last that it printed."""
+
+    status: Status = "crash"
+    exit_code: int = 0

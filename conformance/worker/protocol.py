@@ -20,10 +20,9 @@ _PREFIX = struct.Struct("<8sI")
 _MAX_HEADER = 1 << 24
 #: A message and its parts travel as their fields, with the name of their class under this key.
 _CLASS = "__class__"
-_REQUESTS, _NEIGHBOURS = Request.__subclasses__(), [Neighbours, Neighbour, *Neighbour.__subclasses__()]
-_CLASSES: dict[str, type] = {
-    one.__name__: one for one in (*_REQUESTS, *_NEIGHBOURS, Placement, Reply, Output, Parameter)
-}
+_MESSAGES = [*Request.__subclasses__(), Reply, *Reply.__subclasses__()]
+_PARTS = [Placement, Output, Parameter, Neighbours, Neighbour, *Neighbour.__subclasses__()]
+_CLASSES: dict[str, type] = {one.__name__: one for one in (*_MESSAGES, *_PARTS)}
 
 Message = TypeVar("Message", Request, Reply)
 

@@ -18,8 +18,11 @@ from conformance.worker.messages import (
     LARGE_BYTES,
     Compare,
     Describe,
+    Description,
+    Kernels,
     ListKernels,
     Placement,
+    Ran,
     Read,
     Refresh,
     Release,
@@ -106,7 +109,7 @@ class Server:
         found["versions"] = {name: str(version) for name, version in found["versions"].items() if version}
         found["settings"] = {**found.get("settings", {}), "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "")}
         calls = {module: api.functions_of(module) for module in request.calls}
-        reply = Reply(environment=found, devices=backend.count, calls=calls)
+        reply = Description(environment=found, devices=backend.count, calls=calls)
         reply.fingerprint = toolchain.fingerprint([found, backend.variants]) if request.wants_fingerprint else ""
         reply.parameters = {name: own.parameters(name) for name in request.uses}
         reply.free = backend.free_memory()
@@ -114,7 +117,7 @@ class Server:
 
     def _list_kernels(self) -> Reply:
         listed = {op: {name: self.backend.gpu_dtypes(name) for name in names} for op, names in api.KERNELS.items()}
-        return Reply(kernels=listed)
+        return Kernels(dtypes=listed)
 
     def _run(self, request: RunOp, arrays: list[Any]) -> Answered:
         backend = self.backend
@@ -147,7 +150,7 @@ class Server:
                 distinct.append(copies)
         overwritten = [one.name for one, *both in zip(placements, tensors, arrays) if self._overwritten(one, *both)]
         worn = backend.worn_out or bool(request.threads)
-        reply = Reply(outputs=described, overwritten=overwritten, retire=worn and not request.hold)
+        reply = Ran(outputs=described, overwritten=overwritten, retire=worn and not request.hold)
         reply.widens = not request.use and api.CALLS[request.op] in api.WIDENING
         return reply, [copy for copies in distinct for copy in copies]
 

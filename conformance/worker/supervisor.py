@@ -22,7 +22,7 @@ import warnings
 from typing import IO, Any
 
 from conformance.worker.backends.base import Unavailable
-from conformance.worker.messages import Refresh, Reply, Request, Retire
+from conformance.worker.messages import Ended, NotInstalled, Refresh, Reply, Request, Retire
 from conformance.worker.protocol import MARKER, Channel, ChannelError
 from conformance.worker.server import Server
 
@@ -45,9 +45,10 @@ def supervise(reading: int, writing: int, setup: dict[str, Any]) -> None:
             _place_caches(**setup["cache"])
         backend = importlib.import_module(setup["backend"]).BACKEND
     except Exception as error:
-        absent = isinstance(error, ModuleNotFoundError) and error.name == setup["framework"]
-        reason = f"{setup['framework']} is not installed for {sys.executable}" if absent else _explain(error)
-        channel.send(Reply("unavailable", reason, installed=not absent))
+        if isinstance(error, ModuleNotFoundError) and error.name == setup["framework"]:
+            channel.send(NotInstalled(message=f"{error.name} is not installed for {sys.executable}"))
+        else:
+            channel.send(Reply("unavailable", _explain(error)))
         return
     # Last on the path, the current folder cannot shadow the installed framework.
     sys.path.append(os.getcwd())
@@ -85,7 +86,7 @@ def supervise(reading: int, writing: int, setup: dict[str, Any]) -> None:
             if not owes_reply[0]:
                 print(printed, file=sys.stderr, flush=True)
                 os._exit(code if code >= 0 else 128 - code)
-            channel.send(Reply("ended", printed, exit_code=code))
+            channel.send(Ended(message=printed, exit_code=code))
             for name in backend.imported_late:
                 with contextlib.suppress(ImportError):
                     importlib.import_module(name)

@@ -7,7 +7,7 @@ from conformance.registry.gap import ANYTHING
 from conformance.registry.load import load_registry
 from conformance.results.schema import Environment
 from conformance.run.replies import judge
-from conformance.worker.messages import Output, Reply
+from conformance.worker.messages import Output, Ran
 from tests.oracle.bench import CATALOG, jobs_of, outputs_of
 
 FILLS = {"zeros": 0, "12345": 12345, "NaN": np.nan}
@@ -73,7 +73,7 @@ def excused(gap, stack, case, registry):
         one for one in registry.rules(stack).open_for(case.op.name) if one.covers(case.id, case.op.name, case.facts)
     ]
     for fill, outputs in _spoilt(job, came):
-        reply = Reply(
+        reply = Ran(
             outputs=[
                 Output(list(y.shape), dtype, "")
                 for y, dtype in zip(outputs, job.expectation.dtypes.values(), strict=True)
