@@ -18,7 +18,7 @@ vars(torch.cuda).update(
     device_count=lambda: 1,
     set_device=lambda index: None,
     get_device_properties=lambda index: _card,
-    synchronize=lambda: None,
+    synchronize=lambda index=None: None,
     empty_cache=lambda: None,
     mem_get_info=lambda: (2**33, 2**37),
     has_magma=False,

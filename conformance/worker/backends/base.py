@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import abc
+import contextlib
+import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from conformance.worker.api import Unsupported
 from conformance.worker.differentiation import Differentiation
 from conformance.worker.framework import TF32
+from conformance.worker.guards import Guarded, Zones
 from conformance.worker.host import available_memory
 from conformance.worker.messages import Output, Placement
 from conformance.worker.modes import MAPPED, execution_of
@@ -20,6 +23,7 @@ from conformance.worker.tiles import HostArrays
 Function = Callable[..., Sequence[Any]]
 #: Gives the derivative of a function at some operands, for some seeds.
 Differentiator = Callable[[Function, Sequence[Any], Sequence[Any]], Sequence[Any]]
+SomeBackend = TypeVar("SomeBackend", bound="Backend")
 
 
 class Unavailable(Exception):
@@ -46,6 +50,7 @@ class Backend(HostArrays, abc.ABC):
     place: str
     #: The version of the module that the target names, which stands for the platform's if `describe` gives none.
     module_version: str | None = None
+    _is_poisoning = False
 
     def __init__(self, device: str, index: int, variants: Sequence[str]) -> None:
         self.on_gpu = device == "gpu"
@@ -54,6 +59,18 @@ class Backend(HostArrays, abc.ABC):
         self.execution = execution_of(variants)
         self.is_mapped = self.execution is MAPPED
         self.allows_tf32 = TF32 in variants
+
+    @classmethod
+    def as_found(cls: type[SomeBackend], place: str) -> SomeBackend:
+        """For a user's own process: with no setting applied, on the device that `device_of` calls `place`.
+
+        It can `upload`, `arrange`, `guard`, `download`, `synchronize` and poison.
+        """
+        kind, _, index = place.partition(":")
+        backend = cls.__new__(cls)
+        Backend.__init__(backend, "gpu" if kind == "cuda" else kind, int(index or 0), ())
+        backend.place = place
+        return backend
 
     def found_devices(self, count: int) -> None:
         self.count = count
@@ -212,6 +229,60 @@ class Backend(HostArrays, abc.ABC):
 
     def strided(self, buffer: Any, shape: tuple[int, ...], strides: Sequence[int], offset: int) -> Any:
         return np.lib.stride_tricks.as_strided(buffer[offset:], shape, [step * buffer.itemsize for step in strides])
+
+    def guard(self, tensor: Any, placement: Placement) -> Guarded:
+        """As `arrange`, but between zones of NaN, for a backend that `has_strides`. The gaps of a view are guards too.
+
+        Give the call the result's `tensor`, and afterwards ask its `written()`.
+        """
+        shape = tuple(tensor.shape)
+        dense = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        strides = dense if placement.strides is None else placement.strides
+        zones = Zones(placement.dtype, self.itemsize(tensor), shape, strides, placement.offset)
+        buffer = self.upload(zones.blank(), "uint8")
+        elements = buffer.view(tensor.dtype)
+        if 0 in shape:
+            return Guarded(placement.name, tensor, zones, buffer, self)
+        stored = tuple(size if stride else 1 for size, stride in zip(shape, strides))
+        self.strided(elements, stored, strides, zones.start)[...] = tensor[tuple(map(slice, stored))]
+        if list(strides) == dense:
+            view = elements[zones.start : zones.start + zones.span].reshape(shape)
+        else:
+            view = self.strided(elements, shape, strides, zones.start)
+        return Guarded(placement.name, view, zones, buffer, self)
+
+    def itemsize(self, tensor: Any) -> int:
+        return int(tensor.itemsize)
+
+    @contextlib.contextmanager
+    def poisoned(self, nbytes: int = 0) -> Iterator[None]:
+        """Inside, new memory holds bytes of 0xFF, which are NaN as floats. Does nothing unless it `can_poison`.
+
+        Enter it anew for each call, once the operands are on the device. `nbytes` is about what the call will
+        allocate, which matters only above 64 MiB. It may be nested, and it leaves no setting changed.
+        """
+        if self._is_poisoning or not self.can_poison:
+            yield
+            return
+        with self._poisoning(nbytes):
+            type(self)._is_poisoning = True
+            try:
+                yield
+            finally:
+                type(self)._is_poisoning = False
+
+    @functools.cached_property
+    def can_poison(self) -> bool:
+        """Found by trying, since a build or a user may have put in another allocator."""
+        try:
+            with contextlib.nullcontext() if self._is_poisoning else self._poisoning(0):
+                like = self.upload(np.zeros(1, np.uint8), "uint8")
+                return bool((self.download(self.empty((1 << 12,), like)) == 0xFF).all())
+        except Exception:
+            return False
+
+    def _poisoning(self, nbytes: int) -> contextlib.AbstractContextManager[Any]:
+        raise Unsupported(f"{self.name} cannot poison memory")
 
     def set_threads(self, count: int) -> None:
         raise Unsupported(f"{self.name} cannot change its thread count while it runs")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -13,6 +14,7 @@ import cupyx
 from conformance.worker.api import require
 from conformance.worker.backends.base import Backend, Function, Unavailable
 from conformance.worker.backends.cupy import LACKS
+from conformance.worker.backends.cupy.poison import poisoned_pool
 from conformance.worker.differentiation import Differentiation
 
 runtime = cupy.cuda.runtime
@@ -30,9 +32,12 @@ class CuPy(Backend):
         except runtime.CUDARuntimeError as error:
             raise Unavailable(f"CuPy {cupy.__version__} finds no usable GPU: {error}") from None
         self.found_devices(count)
-        self.card = cupy.cuda.Device(index)
         self.card.use()
         self.place = f"gpu:{index}"
+
+    @property
+    def card(self) -> Any:
+        return cupy.cuda.Device(self.index)
 
     def describe(self) -> dict[str, Any]:
         card, number = runtime.getDeviceProperties(self.index), runtime.runtimeGetVersion()
@@ -68,7 +73,8 @@ class CuPy(Backend):
             require(int(cupy.__version__.split(".")[0]) >= 14, "CuPy has bfloat16 from release 14")
             require(find_spec("ml_dtypes") is not None, "CuPy's bfloat16 needs the package ml_dtypes")
             array = array.astype(import_module("ml_dtypes").bfloat16)
-        return cupy.array(array)
+        with self.card:
+            return cupy.array(array)
 
     @staticmethod
     def download(tensor: Any) -> Any:
@@ -83,6 +89,9 @@ class CuPy(Backend):
 
     def strided(self, buffer: Any, shape: tuple[int, ...], strides: Sequence[int], offset: int) -> Any:
         return cupy.lib.stride_tricks.as_strided(buffer[offset:], shape, [step * buffer.itemsize for step in strides])
+
+    def _poisoning(self, nbytes: int) -> AbstractContextManager[Any]:
+        return poisoned_pool()
 
     def synchronize(self) -> None:
         self.card.synchronize()

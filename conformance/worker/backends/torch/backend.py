@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import functools
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,20 +18,28 @@ from conformance.worker.api import require
 from conformance.worker.backends.base import Backend, Differentiator, Function, Unavailable
 from conformance.worker.backends.torch import CANNOT_WRAP, KERNELS, LIBRARIES, modes
 from conformance.worker.backends.torch.accelerator import Accelerator, other_accelerator
+from conformance.worker.backends.torch.poison import poison_free_blocks, poisoned_empty
 from conformance.worker.differentiation import Differentiation
+from conformance.worker.guards import Guarded
+from conformance.worker.heap import poisoned_heap
 from conformance.worker.host import cpu_name
 from conformance.worker.messages import Placement
 from conformance.worker.modes import CAPTURED
 
 #: Most Radeons have flash and memory-efficient attention only if this is 1.
 _MORE_ATTENTION = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
+#: The least of a GPU's memory that is poisoned before a call.
+_SPARE_BYTES = 1 << 26
 
 
 class Torch(Backend):
     name = "torch"
+    has_strides = True
     differentiates = True
     imported_late = ("torch.fx.experimental.symbolic_shapes",)
     cannot_wrap = CANNOT_WRAP
+    _other: Accelerator | None = None
+    _compiler: modes.Compiler | None = None
 
     def __init__(self, device: str, index: int, variants: Sequence[str]) -> None:
         super().__init__(device, index, variants)
@@ -134,6 +145,36 @@ class Torch(Backend):
     def arrange(self, tensor: Any, placement: Placement) -> Any:
         return super().arrange(tensor.conj_physical().conj() if placement.layout == "conjugated" else tensor, placement)
 
+    def guard(self, tensor: Any, placement: Placement) -> Guarded:
+        if placement.layout != "conjugated":
+            return super().guard(tensor, placement)
+        guarded = super().guard(tensor.conj_physical(), placement)
+        return dataclasses.replace(guarded, tensor=guarded.tensor.conj())
+
+    def itemsize(self, tensor: Any) -> int:
+        return int(tensor.element_size())
+
+    @contextlib.contextmanager
+    def _poisoning(self, nbytes: int) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self.on_gpu:
+                poison_free_blocks(self.place, max(nbytes, _SPARE_BYTES))
+            if self.place == "cpu":
+                stack.enter_context(poisoned_heap())
+            if self.place != "cpu" or not self._heap_poisons_all:
+                stack.enter_context(poisoned_empty(torch._C._dispatch_key_for_device(torch.device(self.place).type)))
+            yield
+
+    @functools.cached_property
+    def _heap_poisons_all(self) -> bool:
+        """Asked while it is poisoned. From 2.38, glibc hands a small block that was just freed back as it is."""
+        for _ in range(32):
+            block = torch.empty(256, dtype=torch.uint8, device="cpu")
+            if not block.eq(0xFF).all():
+                return False
+            block.zero_()
+        return True
+
     def compiled_whole(self, function: Function, derivative: Differentiation, wrt: Sequence[int]) -> Function:
         if not self._compiler or self.is_mapped:
             return super().compiled_whole(function, derivative, wrt)
@@ -197,7 +238,7 @@ class Torch(Backend):
         if self._other:
             self._other.synchronize()
         if self.on_gpu and not (self.execution is CAPTURED and torch.cuda.is_current_stream_capturing()):
-            torch.cuda.synchronize()
+            torch.cuda.synchronize(self.index)
 
     def cached_bytes(self) -> int:
         if self._other:

@@ -15,7 +15,7 @@ cuda = Namespace(
     device_count=lambda: 2,
     set_device=lambda index: setattr(Tensor, "device", f"cuda:{index}"),
     get_device_properties=lambda index: _card,
-    synchronize=lambda: None,
+    synchronize=lambda index=None: None,
     mem_get_info=lambda: (2**36, 2**37),
     has_magma=False,
 )
