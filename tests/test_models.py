@@ -7,9 +7,9 @@ from conformance import Accumulated, Check, Exact, Precision, Reference, Residua
 from conformance.checks import numerics as nm
 from conformance.checks.expectation import expect_values
 from conformance.checks.problem import Problem
-from conformance.dtypes import HALVES, INTEGERS, REALS, rounded
+from conformance.dtypes import HALVES, INTEGERS, REALS, rounded, widen
 from conformance.inputs.tensors import tensor
-from tests.oracle.bench import excess
+from tests.oracle.bench import CATALOG, excess, jobs_of
 
 RESIDUAL = Check("residual", "‖AX − B‖ / (√n ‖A‖ ‖X‖ u)", 30)
 
@@ -186,3 +186,28 @@ def test_a_parameter_may_be_named_like_one_of_the_engines_values():
     problem = problem_of(shift, "float32", {"eps": 0.5, "u": 2, "precision": 4}, x=[1.0, 2.0])
     assert score(problem, [7.5, 8.5]) == 0
     assert score(problem, [7.501, 8.5]) > 1
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "conv/positive/9x5x3x7/float16/filters:2/kernel:2/seed:409",
+        "conv/positive/2x64x9x9/bfloat16/filters:64",
+        "linear/positive/300x20/float16/columns:1",
+    ],
+)
+def test_a_bias_may_be_added_to_stored_sums(case):
+    problem = jobs_of(CATALOG.case(case))[0].problem
+    (right,), b = expect_values(problem).outputs.values(), problem.wide["b"]
+    bias = np.expand_dims(b, tuple(range(1, right.ndim - 1)))
+    assert score(problem, widen(rounded(right - bias, problem.precision.storage)) + bias) < 1
+    assert score(problem, right * 1.02) > 1
+
+
+def test_a_nan_that_a_transform_spreads_over_its_image_is_not_judged():
+    expectation = jobs_of(CATALOG.case("conv_transpose/nan/15x5x18x14/float32/filters:12"))[0].expectation
+    (right,) = expectation.outputs.values()
+    spread = np.where(np.isnan(right).any((1, 2, 3), keepdims=True), np.nan, right)
+    assert {one.state for one in expectation.measure([right])} <= {"pass", "n/a"}
+    assert "each is NaN or Inf" in expectation.measure([spread])[-1].reason
+    assert excess(expectation.measure([right * np.nan])) > 1

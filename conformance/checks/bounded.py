@@ -41,7 +41,7 @@ class Bounded:
     @staticmethod
     def of_terms(value: Array, terms: Terms, precision: Precision) -> Bounded:
         """A sum of these terms."""
-        groups = 1 if terms.shares_a_factor else math.inf
+        groups = 1 if terms.shares_a_factor else terms.groups
         return Bounded(np.asarray(value), terms.error(abs(value), precision), precision, groups)
 
     @cached_property

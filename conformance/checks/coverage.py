@@ -12,6 +12,7 @@ from conformance.dtypes import Array
 
 LEAST_JUDGED = 0.99
 TOO_WIDE = "rounding could change each by more than its own size, and than the typical one of its row"
+BROKE_DOWN = "each is NaN or Inf, as a sound method may give for this input"
 ILL_CONDITIONED = "they are so ill-conditioned, or so near the end of the range, that wrong answers would pass too"
 
 

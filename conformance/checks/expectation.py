@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from conformance.checks.answers import Named
-from conformance.checks.coverage import ILL_CONDITIONED, TOO_WIDE, Coverage, shortfalls
+from conformance.checks.coverage import BROKE_DOWN, ILL_CONDITIONED, TOO_WIDE, Coverage, shortfalls
 from conformance.checks.formats import format_of, has_format
 from conformance.checks.judge import Judge
 from conformance.checks.models import dtypes_of
@@ -129,9 +129,10 @@ class Expectation:
             unjudged, anything = np.broadcast_arrays(unjudged & ~signals.anything, signals.anything, signalled)[:2]
             yield Coverage.of("", unjudged, ILL_CONDITIONED, int(np.count_nonzero(~anything)))
         for name, bound in self.judge.bounds.items():
-            unjudged = bound.unjudged(vars(got)[name])
-            unjudged = unjudged | _over_leading_axes(signals.may_break_down & signalled, unjudged.ndim)
-            yield Coverage.of(name, unjudged & ~_over_leading_axes(settled, unjudged.ndim), TOO_WIDE)
+            too_wide = bound.unjudged(vars(got)[name])
+            broke_down = _over_leading_axes(signals.may_break_down & signalled, too_wide.ndim)
+            unjudged = (too_wide | broke_down) & ~_over_leading_axes(settled, too_wide.ndim)
+            yield Coverage.of(name, unjudged, TOO_WIDE if (unjudged & ~broke_down).any() else BROKE_DOWN)
 
 
 def concluded(checks: Sequence[Measurement], coverage: Sequence[Coverage], has_elements: bool) -> list[Measurement]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ class Terms(NamedTuple):
 
     `sensitivity` is how far the element moves, beyond that, per relative change in what the terms are made of. `n`
     is the number of terms, where it is known. `shares_a_factor` says that all elements may have one rounded factor in
-    common, as the 1 / n of a mean.
+    common, as the 1 / n of a mean. `groups` is the number of values of a term that many elements have, as a bias.
     """
 
     one_norm: Any
@@ -43,6 +44,7 @@ class Terms(NamedTuple):
     sensitivity: Any = 0
     n: Any = 1
     shares_a_factor: bool = True
+    groups: float = math.inf
 
     @classmethod
     def of(cls, function: Callable[..., Array], *factors: Array, n: Any = 1) -> Terms:

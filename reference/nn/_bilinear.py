@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from conformance import Array, Terms
+from conformance import Array, Precision, Terms
 
 
-def with_bias(terms: Terms, b: Array | None) -> Terms:
+def with_bias(terms: Terms, b: Array | None, y: Array, precision: Precision) -> Terms:
+    """A bias may be added to sums that are already stored. It is then rounded to their spacing, alike for them all.
+
+    Biases that round to the same multiple of that spacing count as one.
+    """
     if b is None:
         return terms
-    return terms._replace(one_norm=np.add(terms.one_norm, abs(b)), two_norm=np.hypot(terms.two_norm, abs(b)))
+    sizes = abs(y[np.isfinite(y)])
+    groups = np.unique(np.round(b / (precision.eps * sizes.mean()))).size if sizes.any() else terms.groups
+    one_norm, two_norm = np.add(terms.one_norm, abs(b)), np.hypot(terms.two_norm, abs(b))
+    return terms._replace(one_norm=one_norm, two_norm=two_norm, groups=groups)
 
 
 def plus(y: Array, b: Array | None) -> Array:

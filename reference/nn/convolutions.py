@@ -105,8 +105,9 @@ def _convolution(is_transposed: bool) -> Reference:
         groups: int,
     ) -> Bounded:
         bias = _per_channel(b, x)
-        terms = with_bias(_terms(there, x, w, outputs, steps, groups), bias)
-        return Bounded.of_terms(plus(there(x, w, outputs, steps, groups), bias), terms, precision)
+        y = plus(there(x, w, outputs, steps, groups), bias)
+        terms = with_bias(_terms(there, x, w, outputs, steps, groups), bias, y, precision)
+        return Bounded.of_terms(y, terms, precision)
 
     def reference(problem: Problem, x: Array, w: Array, *, steps: Steps) -> Answer:
         """A transform spreads NaN or Inf over all of its image."""

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from conformance import Accumulated, Array, Precision, Reference, Split, Terms
+from conformance import Accumulated, Answer, Array, Precision, Reference, Split, Terms
 
 from ..linalg.matmul import product_terms
 from ._bilinear import plus, with_bias
 
 
-def _linear_terms(x: Array, w: Array, precision: Precision, b: Array | None = None) -> Terms:
-    return with_bias(product_terms(x, w.T, precision), b)
+def _linear_terms(x: Array, w: Array, want: Answer, precision: Precision, b: Array | None = None) -> Terms:
+    return with_bias(product_terms(x, w.T, precision), b, want.y, precision)
 
 
 def _linear_splits(x: Array, w: Array) -> list[Split]:
