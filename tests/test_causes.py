@@ -82,7 +82,7 @@ def test_what_the_docs_allow_and_what_scipy_shares_is_no_bug():
     for gap in BUILTIN.gaps:
         assert gap.kind != "documented" or CAUSE_OF[gap.id].rank in ("documented", "extreme", "rounding"), gap.id
     norms = CAUSE_OF["torch-norm-unscaled"]
-    assert norms.rank == "extreme" and len({gap.framework for gap in norms.gaps}) == 4
+    assert norms.rank == "extreme" and len({gap.framework for gap in norms.gaps}) == 5
     assert "bug" not in {gap.kind for gap in norms.gaps}
 
 

@@ -141,5 +141,6 @@ OPS = [
         dtypes=FLOATS[::3],
         operands=["x", "target", "steps", "lengths"],
         implied=lambda params, target, **others: {"labels": target.shape[1]},
+        traits={"along": Trait(lambda case: case.shape[0])},
     ),
 ]
