@@ -231,7 +231,7 @@ def test_a_narrower_dtype_fails_unless_it_is_meant():
         (("conv", np.eye(2)), {}, "conv takes x, w, b"),
         (("exp", "text"), {}, "has the dtype str"),
         (("exp", torch.eye(2).to_sparse()), {}, "not a dense array"),
-        ((np.eye(2), np.eye(2)), {}, "an op's name or a NumPy function"),
+        ((np.eye(2), np.eye(2)), {}, "an op's name or a function"),
         ((lambda x: None, np.eye(2)), {}, "returns NoneType"),
         ((np.float32, np.eye(2)), {}, "cannot judge float64"),
     ],

@@ -10,7 +10,6 @@ import numpy as np
 from conformance.bindings.seen import Call, NotCovered, Other, Seen, need
 from conformance.bindings.table import Binding
 from conformance.case.catalog import Catalog
-from conformance.case.model import Settings
 from conformance.checks.problem import Problem
 from conformance.dtypes import DTYPES, INEXACT, LOW_BIT, carrier, rounded
 from conformance.errors import UsageError
@@ -33,7 +32,7 @@ def bound(binding: Binding, args: Sequence[Any], kwargs: Mapping[str, Any]) -> C
     return call
 
 
-def problem_of_call(catalog: Catalog, call: Call, result_dtype: str) -> tuple[Settings, Problem]:
+def problem_of_call(catalog: Catalog, call: Call, result_dtype: str) -> Problem:
     """Raises `NotCovered` if the op does not take the call's values."""
     op = catalog.op(call.op)
     params = {name: value for name, value in call.params.items() if name != "dtype"}
@@ -43,7 +42,7 @@ def problem_of_call(catalog: Catalog, call: Call, result_dtype: str) -> tuple[Se
             dtype = result_dtype if call.has_default_dtype else call.params["dtype"]
             given = {operand_names(catalog, op)[0]: Seen.of(np.zeros(1), dtype)}
         operands = {name: _given(name, x) for name, x in given.items() if x is not None}
-        return given_problem(catalog, op, operands, params, call.options)
+        return given_problem(catalog, op, operands, params, call.options)[1]
     except (UsageError, *UNKNOWN_ARGUMENTS) as error:
         raise NotCovered(str(error)) from None
 

@@ -12,6 +12,7 @@ from conformance.checks.coverage import Coverage
 from conformance.checks.expectation import Expectation, concluded
 from conformance.checks.explanations import Expect, Failure, explanations_of
 from conformance.checks.failures import EXPLANATIONS, Symptom, merged
+from conformance.checks.measured import TRIES, Measured, with_tries
 from conformance.checks.problem import Problem
 from conformance.checks.scores import Measurement
 from conformance.checks.symptoms import symptoms_of
@@ -80,9 +81,27 @@ def examine(
     among: Sequence[str] = tuple(EXPLANATIONS),
 ) -> Finding:
     """`expectation` is what `expect` gives for the problem. Only the explanations `among` these are tried."""
+    return examine_fully(problem, expect, expectation, outputs, among)[0]
+
+
+def examine_fully(
+    problem: Problem, expect: Expect, expectation: Expectation, outputs: Sequence[Array], among: Sequence[str]
+) -> tuple[Finding, Expectation]:
+    """With the expectation that had the last word. A measured bound gets more tries before a result fails."""
     scores, coverage = expectation.examine(outputs)
+    is_measured = isinstance(problem.reference.model, Measured)
+    for tries in TRIES[1:] if is_measured else ():
+        failing = max(int(one.failing.sum()) for one in scores)
+        size = max(y.size for y in outputs)
+        is_beyond_saving = tries > TRIES[1] and failing > max(8, min(100, size // 2), size // 20)
+        if not failing or is_beyond_saving:
+            break
+        expectation = expect(with_tries(problem, tries))
+        scores, coverage = expectation.examine(outputs)
     finding = Finding([expectation.worst(one) for one in scores], coverage, any(y.size for y in outputs))
     if not finding.fails:
-        return finding
+        return finding, expectation
+    problem = with_tries(problem, TRIES[1]) if is_measured else problem
     explanations = explanations_of(Failure(problem, expect, expectation, outputs, scores), among)
-    return Finding(finding.measurements, coverage, True, symptoms_of(expectation, outputs, scores), explanations)
+    symptoms = symptoms_of(expectation, outputs, scores)
+    return Finding(finding.measurements, coverage, True, symptoms, explanations), expectation

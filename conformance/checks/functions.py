@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,9 @@ import numpy as np
 
 from conformance.checks.answers import Answer
 from conformance.checks.formats import SINGLE, Format, format_of, has_format
+from conformance.checks.precision import Precision
 from conformance.checks.problem import Problem, Reference
-from conformance.checks.tracing import Arithmetic, Traced, operand_format
+from conformance.checks.tracing import Arithmetic, Traced, holds_counts, operand_format
 from conformance.dtypes import Array, widen
 from conformance.errors import UsageError
 
@@ -35,8 +36,41 @@ class OwnFunction(Reference):
         narrow = [y.dtype.name for y in outputs if has_format(y.dtype.name) and not format_of(y.dtype.name).is_double]
         if narrow and problem.precision.is_double:
             raise UsageError(f"the reference returns {narrow[0]}, which cannot judge {problem.precision.storage}")
-        names = ["y"] if len(outputs) == 1 else [f"y{at}" for at in range(len(outputs))]
-        return Answer({name: widen(y) for name, y in zip(names, outputs, strict=True)})
+        return Answer({name: widen(y) for name, y in zip(output_names(len(outputs)), outputs, strict=True)})
+
+    def as_a_kernel(self, problem: Problem, want: Answer, arithmetic: Arithmetic) -> dict[str, Array] | None:
+        """The outputs in this arithmetic. None if the function refuses the moved operands, or gives other shapes.
+
+        It is run in float32 where that will do, so that steps which cannot be traced show their own errors too.
+        """
+        found = None
+        for carriers in [_DOUBLE] if arithmetic.precision.is_double else [_SINGLE, _DOUBLE]:
+            found = _tried(problem, want, arithmetic, carriers) or found
+            if found and all(_is_as_finite(found[name], right) for name, right in want.outputs.items()):
+                break
+        return found
+
+    def as_written(self, problem: Problem, want: Answer, precision: Precision) -> dict[str, Array] | None:
+        """The outputs with real roundings, where those are known."""
+        return self.as_a_kernel(problem, want, Arithmetic(precision)) if precision.is_half else None
+
+    def for_dtypes(self, problem: Problem, came: Sequence[str]) -> Problem:
+        """The problem for a kernel whose outputs came in these dtypes."""
+        return problem
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether the tries have shown that there are other right answers, which they cannot give."""
+        return False
+
+    @property
+    def remark(self) -> str:
+        """What it is about the function that may leave little to judge."""
+        return ""
+
+
+def output_names(count: int) -> list[str]:
+    return ["y"] if count == 1 else [f"y{at}" for at in range(count)]
 
 
 def _outputs(function: ByName, given: Mapping[str, Any]) -> list[Array]:
@@ -47,19 +81,6 @@ def _outputs(function: ByName, given: Mapping[str, Any]) -> list[Array]:
     if not outputs or any(y.dtype.kind not in "biufc" for y in outputs):
         raise UsageError(f"the reference returns {type(found).__name__}; return an array, or a tuple of arrays")
     return outputs
-
-
-def as_a_kernel(problem: Problem, want: Answer, arithmetic: Arithmetic) -> dict[str, Array] | None:
-    """The outputs in this arithmetic. None if the function refuses the moved operands, or gives other shapes.
-
-    It is run in float32 where that will do, so that steps which cannot be traced show their own errors too.
-    """
-    found = None
-    for carriers in [_DOUBLE] if arithmetic.precision.is_double else [_SINGLE, _DOUBLE]:
-        found = _tried(problem, want, arithmetic, carriers) or found
-        if found and all(_is_as_finite(found[name], right) for name, right in want.outputs.items()):
-            break
-    return found
 
 
 def _is_as_finite(found: Array, right: Array) -> bool:
@@ -89,7 +110,7 @@ def _operand(problem: Problem, name: str, arithmetic: Arithmetic, carriers: Mapp
     if has_format(problem.dtypes[name]):
         own = operand_format(problem.dtypes[name], _coarsest(problem), arithmetic.precision)
         kept_in = max(own, kept_in, key=lambda one: one.u)
-        if not _holds_counts(values, kept_in):
+        if not holds_counts(values, kept_in):
             values = arithmetic.rounded(values, kept_in)
     values = values.copy() if values is x else values
     return Traced.of(values, arithmetic, kept_in) if is_traced else values
@@ -98,13 +119,3 @@ def _operand(problem: Problem, name: str, arithmetic: Arithmetic, carriers: Mapp
 def _coarsest(problem: Problem) -> Format:
     formats = [format_of(dtype) for dtype in problem.dtypes.values() if has_format(dtype)]
     return max((one for one in formats if not one.is_low_bit), key=lambda one: one.u, default=SINGLE)
-
-
-def _holds_counts(values: Array, kept_in: Format) -> bool:
-    """Whether all are small whole numbers, as in a mask or a list of positions. Those are never rounded."""
-    if values.dtype.kind == "c":
-        return False
-    parts = (values.reshape(-1)[:64], values)
-    return all(
-        ((part == np.rint(part)) & ((abs(part) < 2 ** (kept_in.bits - 1)) | np.isinf(part))).all() for part in parts
-    )

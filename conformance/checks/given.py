@@ -12,8 +12,7 @@ from msgspec import structs
 from conformance.checks.chunks import MOST_ELEMENTS, Chunk, chunks_of
 from conformance.checks.expectation import Expectation, expect_values
 from conformance.checks.failures import EXPLANATIONS
-from conformance.checks.findings import Finding, examine, together
-from conformance.checks.measured import TRIES, Measured
+from conformance.checks.findings import Finding, examine_fully, together
 from conformance.checks.problem import Problem
 from conformance.checks.worst import worst_element
 from conformance.dtypes import Array
@@ -41,8 +40,6 @@ class Examined:
 def examined(problem: Problem, outputs: Sequence[Array | None]) -> Examined:
     """None stands for an output that did not come. Raises `CannotJudge` if there is too little memory."""
     try:
-        if isinstance(problem.reference.model, Measured):
-            return _with_enough_tries(problem, outputs)
         return _in_chunks(problem, outputs)
     except MemoryError as error:
         raise CannotJudge(f"there is too little memory to judge this ({error}); judge a part of it") from None
@@ -59,38 +56,13 @@ def _in_chunks(whole: Problem, outputs: Sequence[Array | None]) -> Examined:
         if not _fits(form, outputs):
             return form
         got = _filled(expectation, [None if y is None else chunk.of_output(y) for y in outputs])
-        finding = examine(problem, expect_values, expectation, got, among)
+        finding, expectation = examine_fully(problem, expect_values, expectation, got, among)
         if finding.fails:
             among = finding.explanations
             if (excess := max(check.excess for check in finding.measurements)) > most:
                 most, worst = excess, worst_element(expectation, got, chunk.placed)
         findings.append(_placed(finding, chunk, got[0].ndim))
     return replace(form, finding=together(findings), worst=worst)
-
-
-def _with_enough_tries(problem: Problem, outputs: Sequence[Array | None]) -> Examined:
-    """More tries cannot save a result of which much fails, so then the second number of them is the last."""
-    _require_memory(problem, sum(y.size for y in outputs if y is not None))
-    for tries in TRIES:
-        problem = _with_tries(problem, tries)
-        expectation = expect_values(problem)
-        form = _form(expectation, Chunk())
-        if not _fits(form, outputs):
-            return form
-        got = _filled(expectation, outputs)
-        scores, coverage = expectation.examine(got)
-        failing = max(int(one.failing.sum()) for one in scores)
-        if not failing:
-            checks = [expectation.worst(one) for one in scores]
-            return replace(form, finding=Finding(checks, coverage, any(y.size for y in got)))
-        if tries > TRIES[0] and failing > max(100, got[0].size // 20):
-            break
-    finding = examine(_with_tries(problem, TRIES[1]), expect_values, expectation, got)
-    return replace(form, finding=finding, worst=worst_element(expectation, got))
-
-
-def _with_tries(problem: Problem, tries: int) -> Problem:
-    return replace(problem, reference=replace(problem.reference, model=Measured(tries)))
 
 
 def _require_memory(problem: Problem, output_size: int) -> None:

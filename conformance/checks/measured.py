@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from conformance.checks.answers import Answer, Named
 from conformance.checks.bounded import Bounded
 from conformance.checks.elements import WIDE, Allowance, Bound, sample_of
 from conformance.checks.formats import Format, format_of, has_format
-from conformance.checks.functions import as_a_kernel
+from conformance.checks.functions import OwnFunction
 from conformance.checks.judge import EXACT, Judge
 from conformance.checks.models import both_limits, dtypes_of
 from conformance.checks.numerics import ratio
@@ -33,10 +34,26 @@ TRIES = (2, 8, 32)
 _NARROW = Allowance(0.6, 0.1)
 #: Three times the spread of real errors, in that of the moves.
 _SHARED = 3 * 0.43
+#: Far outside the usual values, so that it shows in whatever it feeds, even through a maximum.
+_PADDING = 100.0
 
 
+@dataclass(frozen=True)
 class _MeasuredBound(Bound):
+    """`lost` are the elements that the function as it is written gives as NaN or Inf. A kernel may do the same."""
+
+    lost: Any = False
+
+    def scores(self, got: Array) -> Scores:
+        found = super().scores(got)
+        return replace(found, where=found.where & ~(self.lost & found.failing)) if np.any(self.lost) else found
+
     def unjudged(self, got: Array) -> Array:
+        if np.any(self.lost):
+            return np.asarray(self._without_a_bound(got) | (self.lost & super().scores(got).failing))
+        return self._without_a_bound(got)
+
+    def _without_a_bound(self, got: Array) -> Array:
         """A few elements move far because they are near a tie. Those count as judged where they need no such room."""
         if not np.isfinite(self.right).any():
             return np.ones(self.right.shape, bool)
@@ -96,18 +113,22 @@ class Measured(Model):
             bounds.update(self._bounds(problem, want, precision, alike))
         choices = self._choices(problem, want, [name for name in want.outputs if name not in formats])
 
+        undefined = _fed_by_padding(problem, want) if problem.padding else {}
+        bounds = {name: replace(bound, undefined=undefined.get(name, False)) for name, bound in bounds.items()}
+
         def score(got: Named) -> Iterator[Scores]:
             for name, output in vars(got).items():
                 if name in bounds:
                     yield bounds[name].scores(output)
                 else:
+                    output = np.where(undefined.get(name, False), want.outputs[name], output)
                     yield _among(output, want.outputs[name], choices[name]).of(name)
 
         return Judge(score, bounds)
 
     def _tries(self, problem: Problem, want: Answer, precision: Precision, boost: float) -> Iterator[dict[str, Array]]:
         arithmetic = Arithmetic(precision, np.random.default_rng(0), boost)
-        return filter(None, (as_a_kernel(problem, want, arithmetic) for _ in range(self.tries)))
+        return filter(None, (_function(problem).as_a_kernel(problem, want, arithmetic) for _ in range(self.tries)))
 
     def _bounds(
         self, problem: Problem, want: Answer, precision: Precision, formats: Mapping[str, Format]
@@ -124,20 +145,44 @@ class Measured(Model):
         for found in self._tries(problem, want, precision, 1):
             for name in formats:
                 moves[name].add(found[name])
-        is_rounded_too = precision.is_half and self.tries > TRIES[0]
-        rounded = as_a_kernel(problem, want, Arithmetic(precision)) if is_rounded_too else None
-        return {
-            name: _widened(bound, moves[name], rounded[name] if rounded else None) for name, bound in bounds.items()
-        }
+        is_second_look, function = self.tries > TRIES[0], _function(problem)
+        rounded = function.as_written(problem, want, precision) if is_second_look else None
+        for name, bound in bounds.items():
+            bounds[name] = _widened(bound, moves[name], rounded[name] if rounded else None)
+            if is_second_look and function.is_unsure:
+                bounds[name] = replace(bounds[name], unit=np.asarray(np.inf))
+        return bounds
 
     def _choices(self, problem: Problem, want: Answer, names: Sequence[str]) -> dict[str, list[tuple[Array, Array]]]:
         """For outputs of whole numbers: the places where each try differs, and its values there."""
         choices: dict[str, list[tuple[Array, Array]]] = {name: [] for name in names}
-        for found in self._tries(problem, want, problem.precision, problem.precision.limit) if names else ():
+        tries = list(self._tries(problem, want, problem.precision, problem.precision.limit)) if names else []
+        if names and self.tries > TRIES[0]:
+            tries += filter(None, [_function(problem).as_written(problem, want, problem.precision)])
+        for found in tries:
             for name in names:
                 places = np.flatnonzero(found[name] != want.outputs[name])
                 choices[name].append((places, found[name].flat[places]))
         return choices
+
+
+def with_tries(problem: Problem, tries: int) -> Problem:
+    return replace(problem, reference=replace(problem.reference, model=Measured(tries)))
+
+
+def _function(problem: Problem) -> OwnFunction:
+    assert isinstance(problem.reference, OwnFunction)
+    return problem.reference
+
+
+def _fed_by_padding(problem: Problem, want: Answer) -> dict[str, Array]:
+    """For each output, the elements that change with what the slots of padding hold."""
+    fed = {name: np.zeros(y.shape, bool) for name, y in want.outputs.items()}
+    for fill in (-_PADDING, _PADDING):
+        operands = {name: np.where(mask, fill, problem.wide[name]) for name, mask in problem.padding.items()}
+        for name, y in problem.reference.answer(problem.with_operands(operands)).outputs.items():
+            fed[name] |= (y != want.outputs[name]) & ~(np.isnan(y) & np.isnan(want.outputs[name]))
+    return fed
 
 
 def _precision_for(stored_as: Format, precision: Precision) -> Precision:
@@ -159,7 +204,9 @@ def _widened(bound: Bound, moves: _Moves, rounded: Array | None) -> Bound:
         return float(np.mean(units)) if units.size else 0
 
     shared = _SHARED * math.sqrt(sum(bias(sample) ** 2 for sample in moves.samples) / max(len(moves.samples), 1))
+    lost: Any = False
     if rounded is not None:
+        lost = ~np.isfinite(bound.errors(rounded))
         error = _move(rounded, bound.right)
         unit = np.fmax(unit, abs(error) / 2)
         best = sample_of(bound.right.real, shape)
@@ -168,8 +215,11 @@ def _widened(bound: Bound, moves: _Moves, rounded: Array | None) -> Bound:
         )
     precision = bound.precision
     allowance = WIDE if not precision.is_half else bound.allowance if precision.format.truncates else _NARROW
+    if rounded is not None:
+        own = ratio(abs(sample_of(error, shape)), sample_of(unit, shape))
+        allowance = allowance._replace(average=max(allowance.average, math.sqrt(np.mean(own**2)) if own.size else 0))
     return _MeasuredBound(
-        bound.name, bound.right, np.asarray(unit), bound.check, precision, bound.stored_as, allowance, shared
+        bound.name, bound.right, np.asarray(unit), bound.check, precision, bound.stored_as, allowance, shared, lost=lost
     )
 
 

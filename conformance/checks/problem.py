@@ -99,6 +99,10 @@ class Reference:
             **optional,
         )
 
+    def settled_for(self, problem: Problem) -> Problem:
+        """The problem as it is judged. A reference that must first see the operands makes itself anew here."""
+        return problem
+
     def answer(self, problem: Problem) -> Answer:
         found = self._call(self.reference, problem)
         if isinstance(found, Answer):
@@ -138,6 +142,8 @@ class Problem:
     precision: Precision
     params: Mapping[str, Any] = field(default_factory=dict)
     outputs: Sequence[str] = ()
+    #: By operand, the slots that may hold anything. What they feed is not judged.
+    padding: Mapping[str, Array] = field(default_factory=dict)
 
     @cached_property
     def wide(self) -> dict[str, Array]:

@@ -23,13 +23,13 @@ _EXACT = frozenset(
 #: The functions that add up many products without a ufunc.
 _SUMS = frozenset({np.dot, np.vdot, np.inner, np.tensordot, np.einsum, np.convolve, np.correlate})
 #: Random numbers are reused with this period. It is prime, so that no two rows get the same ones.
-_PERIOD = 65537
+PERIOD = 65537
 
 
 @cache
-def _noise() -> Array:
+def noise() -> Array:
     """Uniform, with a root mean square of 1."""
-    return np.random.default_rng(0).uniform(-(3**0.5), 3**0.5, 2 * _PERIOD).astype(np.float32)
+    return np.random.default_rng(0).uniform(-(3**0.5), 3**0.5, 2 * PERIOD).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,16 @@ class Arithmetic:
         """Each by a random part of this much of itself. A subnormal number moves as the least normal one does."""
         if self.rng is None or not values.size:
             return values
-        start = int(self.rng.integers(_PERIOD))
-        shares = _noise()[start : start + min(_PERIOD, values.size)].astype(values.real.dtype) * (unit * self.boost)
+        start = int(self.rng.integers(PERIOD))
+        shares = noise()[start : start + min(PERIOD, values.size)].astype(values.real.dtype) * (unit * self.boost)
         flat = values.reshape(-1)
         found = np.empty_like(flat)
-        for at in range(0, flat.size, _PERIOD):
-            part = flat[at : at + _PERIOD]
+        for at in range(0, flat.size, PERIOD):
+            part = flat[at : at + PERIOD]
             size = abs(part)
             if not kept_in.may_flush:
                 size = np.maximum(size, np.minimum(size / unit, kept_in.tiny))
-            np.add(part, np.minimum(size, np.finfo(size.dtype).max) * shares[: part.size], out=found[at : at + _PERIOD])
+            np.add(part, np.minimum(size, np.finfo(size.dtype).max) * shares[: part.size], out=found[at : at + PERIOD])
         return found.reshape(values.shape)
 
 
@@ -163,6 +163,16 @@ def operand_format(dtype: str, coarsest: Format, precision: Precision) -> Format
     if own.is_low_bit:  # Kernels widen these at once, and exactly.
         return precision.format
     return max(own, precision.format, key=lambda one: one.u) if own.u >= coarsest.u else own
+
+
+def holds_counts(values: Array, kept_in: Format) -> bool:
+    """Whether all are small whole numbers, as in a mask or a list of positions. Those are never rounded."""
+    if values.dtype.kind == "c":
+        return False
+    parts = (values.reshape(-1)[:64], values)
+    return all(
+        ((part == np.rint(part)) & ((abs(part) < 2 ** (kept_in.bits - 1)) | np.isinf(part))).all() for part in parts
+    )
 
 
 def _is_inexact(value: Any) -> bool:

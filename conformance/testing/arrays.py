@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,28 @@ from conformance.errors import UsageError
 from conformance.inputs.given import Given
 
 
+def framework_of(value: Any) -> str:
+    """The name of the framework that an array or a module is of, or nothing."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    owners = (one.name for one in FRAMEWORKS.values() if packages & {one.name, *one.components} and not one.control)
+    return next(owners, "")
+
+
+def flattened(got: Any) -> list[Any]:
+    """The arrays of a result, which may lie in tuples, lists and dicts."""
+    if isinstance(got, Mapping | tuple | list):
+        return [y for part in (got.values() if isinstance(got, Mapping) else got) for y in flattened(part)]
+    return [got]
+
+
 def as_given(value: Any, name: str) -> Given:
     if type(value) in (bool, int, float):
         return Given(np.asarray(value))
-    packages = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
-    owner = next(
-        (one for one in FRAMEWORKS.values() if packages & {one.name, *one.components} and not one.control), None
-    )
+    owner = framework_of(value)
     try:
-        if owner is None:
+        if not owner:
             return Given.of(np.asarray(value), name)
-        backend = importlib.import_module(f"conformance.worker.backends.{owner.name}.backend").BACKEND
+        backend = importlib.import_module(f"conformance.worker.backends.{owner}.backend").BACKEND
         dtype = backend.dtype_of(value)
         return Given.of(backend.download(value) if dtype in (*DTYPES, *LOW_BIT) else np.empty(0), name, dtype)
     except (TypeError, ValueError, RuntimeError, AttributeError) as error:

@@ -46,7 +46,7 @@ def named_subject(
     try:
         return _of_function(bindings, name, arguments, keywords, outputs)
     except NotCovered as reason:
-        if is_name or not name.startswith(("numpy.", "scipy.")):
+        if is_name or not name.startswith(("numpy.", "scipy.", "torch.", "jax.")):
             raise CannotJudge(f"no op judges this call of {name}, because of: {reason}") from None
     return None
 
@@ -77,7 +77,7 @@ def _of_function(
 ) -> Subject:
     args, kwargs = [as_seen(one) for one in arguments], {key: as_seen(one) for key, one in keywords.items()}
     call = bound(bindings.functions[name], args, kwargs)
-    _, problem = problem_of_call(bindings.catalog, call, next(y.dtype for y in results if y))
+    problem = problem_of_call(bindings.catalog, call, next(y.dtype for y in results if y))
     shown = [*map(_shown, args), *(f"{key}={_shown(one)}" for key, one in kwargs.items())]
     return Subject(f"{name}({', '.join(shown)})", call.op, problem, outputs_of(call, results))
 

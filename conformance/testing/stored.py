@@ -11,6 +11,7 @@ from conformance.checks.elements import sample_of
 from conformance.checks.formats import SINGLE, TF32, format_of, has_format
 from conformance.checks.precision import Precision
 from conformance.checks.problem import Problem
+from conformance.checks.recorded import Recorded
 from conformance.dtypes import INEXACT, LOW_BIT, dtype_like
 from conformance.errors import unknown
 from conformance.inputs.given import Given
@@ -32,6 +33,8 @@ def as_stored(problem: Problem, outputs: Sequence[Given | None], meant: str) -> 
     elif came and dtypes & set(LOW_BIT):  # Such a kernel's scales are in float32, whatever it stores.
         precision = Precision.of([max(came, key=lambda dtype: format_of(dtype).u)])
     problem = replace(problem, precision=precision)
+    if isinstance(problem.reference, Recorded) and meant not in LOW_BIT:
+        return problem.reference.for_dtypes(problem, [y.dtype if y else "" for y in outputs])
     own = [_own_dtype(problem, y, meant) if y else "" for y in outputs]
     # A kernel that gives only finer results has no reason to store anything in half precision, but a product's factors.
     if all(dtype in INEXACT for dtype in own) and not problem.reference.products:

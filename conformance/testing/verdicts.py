@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from conformance.checks.expectation import DTYPE, SHAPE
 from conformance.checks.failures import Symptom, in_words
+from conformance.checks.formats import TF32
+from conformance.checks.functions import OwnFunction
 from conformance.checks.given import Examined, examined
+from conformance.checks.recorded import Recorded
 from conformance.checks.scores import Measurement
 from conformance.errors import CannotJudge, UsageError, WrongAnswer
 from conformance.inputs.given import Given
 from conformance.results.schema import outcome_of
-from conformance.testing.arrays import as_given
+from conformance.testing.arrays import as_given, flattened
 from conformance.testing.named import Subject, named_subject
 from conformance.testing.own import own_subject
 from conformance.testing.stored import as_stored, wrong_dtypes
@@ -25,7 +28,7 @@ class Verdict:
     """`checks` has each check's worst value and limit. `message` says what is wrong, if anything.
 
     Wrong values have `symptoms`, and the names of any `explanations` under which they pass. `op` is empty if the
-    reference was a function of your own.
+    reference was a function of your own, and `remark` says if that overflowed on this input.
     """
 
     checks: Sequence[Measurement]
@@ -33,6 +36,7 @@ class Verdict:
     symptoms: Sequence[Symptom] = ()
     explanations: Sequence[str] = ()
     op: str = ""
+    remark: str = ""
 
     @property
     def ok(self) -> bool:
@@ -49,11 +53,12 @@ def assert_correct(
     got: Any,
     precision: str = "",
     suite: str | Path | None = None,
+    gradients: bool = True,
     **params: Any,
 ) -> None:
     """Raise an `AssertionError` that says what is wrong and where, unless `got` is right. Arguments are `judge`'s."""
     __tracebackhide__ = True
-    verdict = judge(reference, *operands, got=got, precision=precision, suite=suite, **params)
+    verdict = judge(reference, *operands, got=got, precision=precision, suite=suite, gradients=gradients, **params)
     if not verdict.ok:
         failed = (check.name for check in verdict.checks if check.state == "fail")
         raise WrongAnswer(verdict.message, verdict.op, failed, verdict.symptoms, verdict.explanations)
@@ -66,16 +71,18 @@ def judge(
     got: Any,
     precision: str = "",
     suite: str | Path | None = None,
+    gradients: bool = True,
     **params: Any,
 ) -> Verdict:
-    """Is `got` what an op, a framework's function or a NumPy function gives for these arguments, to within rounding?
+    """Is `got` what an op, a framework's function or one of your own gives for these arguments, to within rounding?
 
-    `got` is an array, or a tuple of them. `precision` is the format that the result is meant to be stored in, if that
-    is not the operands', or "tf32". Raises `CannotJudge` if too little can be said of this input, and `UsageError` for
-    a wrong call.
+    `got` is an array, or a tuple of them. If it carries torch's `gradients` and the reference is written in torch,
+    those are judged too. `precision` is the format that the result is meant to be stored in, if that is not the
+    operands', or "tf32". Raises `CannotJudge` if too little can be said of this input, and `UsageError` for a wrong
+    call.
     """
     __tracebackhide__ = True
-    listed = got if isinstance(got, tuple | list) else [got]
+    listed = flattened(got)
     outputs = [None if y is None else as_given(y, "got") for y in listed]
     if not any(outputs):
         raise UsageError("`got` has no array; give the result that is to be judged")
@@ -83,8 +90,23 @@ def judge(
     if subject is None and callable(reference):
         subject = own_subject(reference, operands, params, outputs)
     if subject is None:
-        raise UsageError(f"the first argument is an op's name or a NumPy function, not {type(reference).__name__}")
-    return _verdict(subject, precision)
+        raise UsageError(f"the first argument is an op's name or a function, not {type(reference).__name__}")
+    verdict = _verdict(subject, precision)
+    is_of_torch = isinstance(subject.problem.reference, Recorded) or subject.text.startswith("torch.")
+    is_tracked = any(getattr(y, "requires_grad", False) for y in listed)
+    if not (verdict.ok and gradients and is_tracked and is_of_torch and callable(reference)):
+        return verdict
+    from conformance.testing.gradients import gradient_subject
+
+    if gradient := gradient_subject(reference, operands, params, listed):
+        try:
+            found = _verdict(gradient, precision if precision == TF32.name else "")
+        except CannotJudge as reason:
+            raise CannotJudge(f"{reason}. The values are right; gradients=False judges them alone.") from None
+        return replace(
+            found, checks=[*verdict.checks, *found.checks], op=verdict.op, remark=verdict.remark or found.remark
+        )
+    return verdict
 
 
 def _verdict(subject: Subject, precision: str) -> Verdict:
@@ -105,14 +127,17 @@ def _verdict(subject: Subject, precision: str) -> Verdict:
 
     checks, faults = finding.checks, list(wrong_dtypes(found.dtypes, outputs))
     if not faults and (reason := _why_unjudged(checks, needs_all=not subject.op)):
-        raise CannotJudge(f"{subject.text} is not judged on this input: {reason}")
+        remark = problem.reference.remark if isinstance(problem.reference, OwnFunction) else ""
+        raise CannotJudge(f"{subject.text} is not judged on this input: {'; '.join(filter(None, [reason, remark]))}")
     lines = [str(check) for check in checks if check.state == "fail"]
     lines += filter(None, [found.worst, in_words(finding.symptoms, finding.explanations, problem.precision.storage)])
     if faults:
         lines += [f"dtype: {text}" for text in faults]
         checks.append(DTYPE(len(faults)).worst())
     message = "\n  ".join([f"{subject.text} is wrong:", *lines]) if lines else ""
-    return Verdict(checks, message, finding.symptoms, finding.explanations, subject.op)
+    reference = problem.reference
+    remark = reference.remark if isinstance(reference, Recorded) and reference.recording.overflow else ""
+    return Verdict(checks, message, finding.symptoms, finding.explanations, subject.op, remark)
 
 
 def _why_unjudged(checks: Sequence[Measurement], needs_all: bool) -> str:

@@ -1,0 +1,1 @@
+"""A JAX function's steps, as its jaxpr has them."""

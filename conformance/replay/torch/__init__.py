@@ -1,0 +1,1 @@
+"""A torch function's steps, as the dispatcher sees them."""
