@@ -1,4 +1,4 @@
-"""The cases that every op gets from its own: second calls, second derivatives, and neighbours for a compiler."""
+"""The cases that every op gets from its own: guard zones, second calls and derivatives, and a compiler's neighbours."""
 
 import contextlib
 import math
@@ -33,6 +33,15 @@ def _plainest(cases: Sequence[Case], derivative: str) -> Case | None:
     usual = [c for c in cases if c["derivative"] == derivative and c.kind in ("normal", "even", "dominant")]
     small = [c for c in usual if 1 < math.prod(c.shape) <= _SMALL and not c.long_axis and c.is_one_call]
     return min(small, key=lambda case: (len(case.changed), min(case.shape) < 2), default=None)
+
+
+def _guarded(cases: Sequence[Case], value: Case) -> Iterator[Case]:
+    """With an odd last axis if the op has such a case, since kernels overrun in a tail."""
+    alike = [case for case in cases if len(case.shape) == len(value.shape) and not case.operand_facts]
+    odd = [case for case in alike if case.shape and case.shape[-1] % 2]
+    for derivative in ("none", "reverse"):
+        if case := _plainest(odd, derivative) or _plainest(cases, derivative):
+            yield from _changed(case, {"layout": "guarded"})
 
 
 def _second_derivatives(gradient: Case) -> Iterator[Case]:
@@ -83,6 +92,7 @@ def DERIVED(cases: Sequence[Case], tier: str, for_compilers: bool) -> Iterator[C
     if tier == "smoke" or not value:
         return
     yield from _changed(value, *({"earlier": what} for what in ("values", "strides", "options")))
+    yield from _guarded(cases, value)
     if for_compilers:
         yield from _with_neighbours(value, gradient)
     if tier == "full" and gradient:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from conformance import Axis, Case, Grid, Inputs, Param, grid
+from conformance import Array, Axis, Case, Grid, Inputs, Param, grid
 from conformance.inputs.tensors import KINDS, tensor
 
 from .._tensors import Requirements, operand, tensor_op
+from .._unread import UNREAD, can_fill, unread_slots, with_unread
 from .._usual import EVERY, FLOATS, LAST, MIDDLE, launches, long_sums, usual, widths
 from ._indices import COPIED, INDEXED, along, can_index, counted_axis, free_axes, indices
 
@@ -55,17 +56,24 @@ def _is_a_table(case: Case) -> Requirements:
     yield len(case.shape) == 2 and case.shape[0] > 0 and case["count"] >= 0, "a table with a row, and no negative count"
     yield case.get("bags", 1) > 0, "a bag"
     yield not case.get("weighted") or case["combine"] == "sum", "a sum, for weights"
+    yield from can_fill(case)
+
+
+def _with_unread_rows(case: Case, rng: Generator, table: Array, index: Array) -> Array:
+    return with_unread(case, rng, table, ~np.isin(np.arange(len(table)), index)[:, None])
 
 
 def _embedding_inputs(case: Case, rng: Generator) -> Inputs:
     """With `padded`, the last row stands for padding, and gets no gradient."""
     x = tensor(rng, case.kind, case.shape, case.dtype)
-    return Inputs({"x": x, "index": indices(case, rng, (case["count"],), len(x))})
+    index = indices(case, rng, (case["count"],), len(x))
+    return Inputs({"x": _with_unread_rows(case, rng, x, index), "index": index})
 
 
 def _embedding_grids() -> Iterator[Grid]:
     ways = [{"padded": True}, {"index.shape": "3x5"}, {"index.dtype": "int32"}, *_COUNTS]
     yield from usual("7x33", FLOATS, COPIED[:-1], sizes=_ROWS, options=ways)
+    yield unread_slots(["40x33"])
     yield _colliding("3x8")
     yield from launches(
         [{"shape": "3x2", "count": "{n}"}, "3x{n}"],
@@ -79,7 +87,7 @@ def _bag_inputs(case: Case, rng: Generator) -> Inputs:
     index = indices(case, rng, (case["count"],), len(x))
     offsets = np.sort(rng.integers(0, index.size + 1, case["bags"])) * (np.arange(case["bags"]) > 0)
     weights = {"weights": operand(case, rng, "weights", index.shape, "positive")} if case["weighted"] else {}
-    return Inputs({"x": x, "index": index, "offsets": offsets, **weights})
+    return Inputs({"x": _with_unread_rows(case, rng, x, index), "index": index, "offsets": offsets, **weights})
 
 
 def _bag_requires(case: Case) -> Requirements:
@@ -90,13 +98,14 @@ def _bag_requires(case: Case) -> Requirements:
 def _bag_grids() -> Iterator[Grid]:
     ways = [{"combine": "mean"}, {"combine": "max"}, {"weighted": True}, {"bags": 33}, {"count": 1025}]
     yield from usual("7x33", FLOATS, KINDS, sizes=_ROWS, options=ways)
+    yield unread_slots([{"shape": "40x33", "combine": way} for way in ("sum", "max")])
     yield long_sums([{"shape": "7x8", "count": 4097, "combine": way} for way in ("sum", "mean")], KINDS[:2])
     yield _colliding("3x8")
     yield grid("standard", "past a launch limit", kind="normal", shape="7x2", count=200000, bags=65537, dtype="float32")
     yield from launches(["3x{n}"], ["16x{n}"])
 
 
-_TABLE = {name: INDEXED[name] for name in ("count", "collide")}
+_TABLE = {"count": INDEXED["count"], "collide": INDEXED["collide"], **UNREAD}
 _COLUMNS = Axis("channels", 1, {"x": 1}, -1)
 _INDICES = Axis("count", "count", {"index": 0}, 0)
 OPS = [

@@ -10,6 +10,7 @@ from conformance.case.params import broadcast_together
 from conformance.inputs.tensors import tensor
 
 from .._tensors import AXIS, Requirements, axis_name, has_axis, operand, tensor_op
+from .._unread import UNREAD, can_fill, unread_slots, with_unread
 from .._usual import BOTH_WAYS, EVERY, MIDDLE, launches, usual, widths
 from ._indices import COPIED, along
 
@@ -25,8 +26,15 @@ def _select_inputs(case: Case, rng: Generator) -> Inputs:
     """An `alternate` mask keeps as many of each row, which makes the output periodic."""
     x = tensor(rng, case.kind, case.shape, case.dtype)
     if case["kept"] == "alternate":
-        return Inputs({"x": x, "mask": np.broadcast_to(np.arange(case.shape[-1]) % 2 == 0, case.shape)})
-    return Inputs({"x": x, "mask": rng.random(case.shape) < {"random": 0.5, "none": 0, "all": 1}[case["kept"]]})
+        mask = np.broadcast_to(np.arange(case.shape[-1]) % 2 == 0, case.shape)
+    else:
+        mask = rng.random(case.shape) < {"random": 0.5, "none": 0, "all": 1}[case["kept"]]
+    return Inputs({"x": with_unread(case, rng, x, ~mask), "mask": mask})
+
+
+def _select_requires(case: Case) -> Requirements:
+    yield case.shape, "an axis"
+    yield from can_fill(case)
 
 
 def _select_axes(case: Case) -> list[Axis]:
@@ -37,39 +45,50 @@ def _select_axes(case: Case) -> list[Axis]:
 def _select_grids() -> Iterator[Grid]:
     ways = [{"kept": "all"}, {"kept": "none", "derivative": "none"}]
     yield from usual("4x5x33", EVERY, COPIED, sizes=_SIZES, options=ways)
+    yield unread_slots(["4x5x33"])
     yield from launches(*([{"shape": shape, "kept": "alternate"}] for shape in ("{n}x3", "{n}x64")))
 
 
 def _where_inputs(case: Case, rng: Generator) -> Inputs:
     x, other = tensor(rng, case.kind, case.shape, case.dtype), operand(case, rng, "other", case.shape, case.kind)
-    return Inputs({"x": x, "other": other, "mask": rng.random(case.shape_of("mask", case.shape)) < 0.5})
+    mask = np.asarray(rng.random(case.shape_of("mask", case.shape)) < 0.5)
+    return Inputs({"x": with_unread(case, rng, x, ~mask), "other": with_unread(case, rng, other, mask), "mask": mask})
+
+
+def _can_fill_by_mask(case: Case) -> Requirements:
+    yield from can_fill(case)
+    yield case["unread"] == "clean" or _is_plain(case), "operands of one shape for `unread`"
 
 
 def _where_requires(case: Case) -> Requirements:
     shapes = [case.shape_of(name, case.shape) for name in ("x", "other", "mask")]
     yield all(broadcast_together(a, b) for a in shapes for b in shapes), "shapes that broadcast"
+    yield from _can_fill_by_mask(case)
 
 
 def _where_grids() -> Iterator[Grid]:
     ways = [{"mask.shape": "5x1"}, {"other.shape": "33"}, {"other.value": "-inf"}]
     yield from usual("4x5x33", EVERY, COPIED, sizes=_SIZES, options=ways)
+    yield unread_slots(["4x5x33"])
     yield from launches(["{n}x2"], ["{n}x64"])
 
 
 def _fill_inputs(case: Case, rng: Generator) -> Inputs:
     x, mask = tensor(rng, case.kind, case.shape, case.dtype), rng.random(case.shape_of("mask", case.shape)) < 0.5
-    return Inputs({"x": x, "mask": mask, "other": operand(case, rng, "other", ())})
+    return Inputs({"x": with_unread(case, rng, x, mask), "mask": mask, "other": operand(case, rng, "other", ())})
 
 
 def _fill_requires(case: Case) -> Requirements:
     yield broadcast_together(case.shape, case.shape_of("mask", case.shape)), "a mask that broadcasts"
     yield not case.shape_of("other") and case.dtype_of("other") == case.dtype, "one value, in the dtype of x"
+    yield from _can_fill_by_mask(case)
 
 
 def _fill_grids() -> Iterator[Grid]:
     """Attention masks its logits with a number, and often has one mask for all heads."""
     ways = [{"mask.shape": "5x1"}, {"mask.shape": "4x1x33", "other.value": "-inf"}, {"other.value": "0.0"}]
     yield from usual("4x5x33", EVERY, COPIED, sizes=_SIZES, options=ways)
+    yield unread_slots(["4x5x33"])
     yield from launches(["{n}x2"], ["{n}x64"])
 
 
@@ -115,8 +134,8 @@ OPS = [
         "the elements where a mask is true",
         _select_grids,
         axes=_select_axes,
-        requires=lambda case: iter([(case.shape, "an axis")]),
-        params={"kept": Param(_KEPT[0], _KEPT[1:], look_alike=_KEPT)},
+        requires=_select_requires,
+        params={"kept": Param(_KEPT[0], _KEPT[1:], look_alike=_KEPT), **UNREAD},
         inputs=_select_inputs,
         kinds=COPIED,
         dtypes=EVERY,
@@ -129,6 +148,7 @@ OPS = [
         _where_grids,
         axes=lambda case: [Axis("batch", 0, {"x": 0, "other": 0, "mask": 0}, 0)] if _is_plain(case) else [],
         requires=_where_requires,
+        params=UNREAD,
         inputs=_where_inputs,
         kinds=COPIED,
         dtypes=EVERY,
@@ -141,6 +161,7 @@ OPS = [
         _fill_grids,
         axes=lambda case: [Axis("batch", 0, {"x": 0, "mask": 0}, 0)] if _is_plain(case) else [],
         requires=_fill_requires,
+        params=UNREAD,
         inputs=_fill_inputs,
         kinds=COPIED,
         dtypes=EVERY,

@@ -110,6 +110,19 @@ def triangles() -> Grid:
     )
 
 
+def nan_in_the_other_triangle(**options: Any) -> Grid:
+    return grid(
+        "standard",
+        "NaN in the triangle that must not be read",
+        kind="even",
+        shape=["5x5", "2x40x40"],
+        triangle=["lower", "upper"],
+        unread="nan",
+        dtype=cycle(["float32", "complex128"]),
+        **options,
+    )
+
+
 def large_batches(
     core: str = "3x3",
     rhs: bool = False,

@@ -39,6 +39,8 @@ RIGHT_HAND_SIDE = {
 }
 #: Which triangle holds the matrix, and what the other one holds.
 TRIANGLE = {"triangle": Param("lower", ["upper"]), "unread": Param("clean", ["garbage"], data_only=True)}
+#: For an op that is documented not to read the other triangle.
+ONE_TRIANGLE = {**TRIANGLE, "unread": Param("clean", ["garbage", "nan"], data_only=True)}
 TRANSPOSE = {"trans": Param("no", ["transpose", "adjoint"])}
 #: `gap` is far from every singular value and from the noise; `default` is the framework's own.
 CUTOFF = {"cutoff": Param("gap", ["default", "tenth"])}
@@ -185,6 +187,8 @@ def stored(case: Case, rng: Generator, lower: Array) -> Array:
     a = lower
     if case["unread"] == "garbage":
         a = np.tril(a) + np.triu(100 * gaussian(rng, a.shape, case.is_complex), 1)
+    elif case["unread"] == "nan":
+        a = np.where(np.tri(a.shape[-1], dtype=bool), a, np.nan)
     return a if case["triangle"] == "lower" else a.conj().swapaxes(-1, -2)
 
 

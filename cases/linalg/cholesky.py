@@ -6,8 +6,17 @@ from numpy.random import Generator
 
 from conformance import Case, Grid, Inputs, grid
 
-from ._coverage import awkward, crossed, derivatives, every_kind, large_batches, squares, triangles
-from ._matrices import DEFINITE, EQUAL_VALUES, TRIANGLE, matrix_op, stack, stored
+from ._coverage import (
+    awkward,
+    crossed,
+    derivatives,
+    every_kind,
+    large_batches,
+    nan_in_the_other_triangle,
+    squares,
+    triangles,
+)
+from ._matrices import DEFINITE, EQUAL_VALUES, ONE_TRIANGLE, matrix_op, stack, stored
 
 
 def inputs(case: Case, rng: Generator) -> Inputs:
@@ -24,6 +33,7 @@ def grids() -> Iterator[Grid]:
     )
     yield from awkward(DEFINITE)
     yield triangles()
+    yield nan_in_the_other_triangle()
     yield from crossed([{"triangle": "upper"}])
     yield from derivatives()
     yield from large_batches()
@@ -33,4 +43,4 @@ def grids() -> Iterator[Grid]:
     yield grid("full", "as reported on ROCm", kind="even", shape="512x120x120", dtype="float64")
 
 
-OP = matrix_op("cholesky", "A = L Lᴴ", DEFINITE, inputs, grids, TRIANGLE, hard_points=EQUAL_VALUES)
+OP = matrix_op("cholesky", "A = L Lᴴ", DEFINITE, inputs, grids, ONE_TRIANGLE, hard_points=EQUAL_VALUES)

@@ -4,8 +4,17 @@ from collections.abc import Iterator
 
 from conformance import Grid, grid
 
-from ._coverage import awkward, crossed, derivatives, every_kind, large_batches, squares, triangles
-from ._matrices import HERMITIAN, TRIANGLE, hermitian_matrix, matrix_op
+from ._coverage import (
+    awkward,
+    crossed,
+    derivatives,
+    every_kind,
+    large_batches,
+    nan_in_the_other_triangle,
+    squares,
+    triangles,
+)
+from ._matrices import HERMITIAN, ONE_TRIANGLE, hermitian_matrix, matrix_op
 
 
 def grids() -> Iterator[Grid]:
@@ -15,6 +24,7 @@ def grids() -> Iterator[Grid]:
     )
     yield from awkward(HERMITIAN)
     yield triangles()
+    yield nan_in_the_other_triangle()
     yield from crossed([{"triangle": "upper"}])
     yield from derivatives()
     yield from large_batches(gradients=False, huge=False)
@@ -24,4 +34,4 @@ def grids() -> Iterator[Grid]:
     yield grid("standard", "as reported on CUDA", kind="normal", shape="512x17x17", dtype="complex64")
 
 
-OP = matrix_op("eigh", "A = V Λ Vᴴ", HERMITIAN, hermitian_matrix, grids, TRIANGLE, variants=["torch+fixes"])
+OP = matrix_op("eigh", "A = V Λ Vᴴ", HERMITIAN, hermitian_matrix, grids, ONE_TRIANGLE, variants=["torch+fixes"])

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from conformance import Grid
 
-from ._coverage import awkward, derivatives, every_kind, large_batches, squares, triangles
-from ._matrices import HERMITIAN, TRIANGLE, hermitian_matrix, matrix_op
+from ._coverage import awkward, derivatives, every_kind, large_batches, nan_in_the_other_triangle, squares, triangles
+from ._matrices import HERMITIAN, ONE_TRIANGLE, hermitian_matrix, matrix_op
 
 
 def grids() -> Iterator[Grid]:
@@ -15,6 +15,7 @@ def grids() -> Iterator[Grid]:
     )
     yield from awkward(HERMITIAN)
     yield triangles()
+    yield nan_in_the_other_triangle()
     yield from derivatives()
     yield from large_batches(gradients=False, huge=False)
 
@@ -25,6 +26,6 @@ OP = matrix_op(
     HERMITIAN,
     hermitian_matrix,
     grids,
-    TRIANGLE,
+    ONE_TRIANGLE,
     variants=["torch+fixes"],
 )

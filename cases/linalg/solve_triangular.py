@@ -7,13 +7,23 @@ from numpy.random import Generator
 
 from conformance import Case, Grid, Inputs, Param, cycle, grid, pairs
 
-from ._coverage import BROADCASTS, FLOATS, awkward, crossed, derivatives, every_kind, large_batches, squares
+from ._coverage import (
+    BROADCASTS,
+    FLOATS,
+    awkward,
+    crossed,
+    derivatives,
+    every_kind,
+    large_batches,
+    nan_in_the_other_triangle,
+    squares,
+)
 from ._matrices import (
     EQUAL_VALUES,
     FACTORS,
+    ONE_TRIANGLE,
     RIGHT_HAND_SIDE,
     TRANSPOSE,
-    TRIANGLE,
     lower_factor,
     matrix_op,
     stored,
@@ -28,7 +38,10 @@ def inputs(case: Case, rng: Generator) -> Inputs:
     lower = lower_factor(case, rng)
     # A generated diagonal is real, and a solver that assumed so would pass.
     lower = lower * np.exp(1j * rng.uniform(-1, 1, lower.shape[-1])) if case.is_complex else lower
-    return system(case, rng, stored(case, rng, lower), lower)
+    a = stored(case, rng, lower)
+    if case["unit"] and case["unread"] == "nan":
+        a = np.where(np.eye(a.shape[-1], dtype=bool), np.nan, a)
+    return system(case, rng, a, lower)
 
 
 def grids() -> Iterator[Grid]:
@@ -51,6 +64,7 @@ def grids() -> Iterator[Grid]:
         unread=["garbage", "clean"],
         dtype=["complex64", "float64", "complex128"],
     )
+    yield nan_in_the_other_triangle(unit=[False, True])
     yield grid("standard", "broadcasting", kind="even", shape="3x4x4", broadcast=["a", "b"], dtype=cycle(FLOATS))
     yield from crossed(
         [*BROADCASTS, {"triangle": "upper"}, {"trans": "adjoint"}, {"trans": "transpose"}, {"unit": True}]
@@ -66,7 +80,7 @@ OP = matrix_op(
     KINDS,
     inputs,
     grids,
-    {**RIGHT_HAND_SIDE, **TRIANGLE, **TRANSPOSE, "unit": Param(False)},
+    {**RIGHT_HAND_SIDE, **ONE_TRIANGLE, **TRANSPOSE, "unit": Param(False)},
     hard_points=EQUAL_VALUES,
     variants=["torch+fixes"],
 )

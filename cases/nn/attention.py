@@ -2,18 +2,23 @@
 
 There are `keys` keys, or as many as queries if that is 0, and `sharing` heads use each one's. A `causal` query i sees
 keys 0 to i. A mask has batch x 1 x queries x keys entries, and `empty-rows` is a boolean one that hides all from some.
+
+With `unread`, the keys that no query sees are large, and so are their values. NaN there is no fair input: torch and
+JAX document the op as a product with every value.
 """
 
 import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from conformance import Array, Axis, Case, Grid, Inputs, Param, Settings, cycle, grid
 from conformance.inputs.build import gaussian
 
 from .._tensors import Requirements, operand, tensor_op
+from .._unread import can_fill, unread_slots, with_unread
 from .._usual import BOTH_WAYS, FLOATS, LAYOUTS, Template, launches, usual
 
 #: The kind of v, or of the logits: far apart (`peaked`), all near −120 (`offset`), or past float16's range (`large`).
@@ -44,6 +49,12 @@ def inputs(case: Case, rng: Generator) -> Inputs:
         mask = operands["mask"] = rng.random(shape) < 0.7
         mask[~mask.any(-1)] = True
         mask[..., 1::3, :] &= case["masked"] == "boolean"
+    if case["unread"] != "clean":
+        is_hidden = np.arange(keys) >= queries if case["causal"] else np.arange(keys) % 3 == 2
+        if not case["causal"]:
+            mask[..., 0], mask[..., is_hidden] = True, False
+        large = 1000 if case.dtype == "float16" else 1e12  # Past any finite number that may stand in for −Inf.
+        operands.update({name: with_unread(case, rng, operands[name], is_hidden[:, None], large) for name in "kv"})
     return Inputs(operands, scratch=2 * batch * heads * queries * keys)
 
 
@@ -55,6 +66,10 @@ def requires(case: Case) -> Requirements:
     yield case.kind != "nan" or not (case["causal"] or case["masked"] != "none"), "every key in sight of a NaN"
     yield len(case.shape_of("mask", (1, 1))) >= 2, "a mask with two axes or more"
     yield (case["keys"] or case.shape[2]) * min(case.shape[2], 4096) <= 1 << 26, "at most 2^26 logits in a head"
+    if case["unread"] != "clean":
+        hides = case["causal"] or (case["masked"] == "boolean" and "mask.shape" not in case.params)
+        yield hides and case.kind == "normal", "`causal` or a boolean mask, and normal values, for `unread`"
+        yield from can_fill(case)
 
 
 def axes(case: Case) -> list[Axis]:
@@ -105,6 +120,8 @@ def grids() -> Iterator[Grid]:
     yield grid(
         "standard", "logits near −120 under a mask", kind="offset", shape="1x2x192x64", masked="boolean", **common
     )
+    hiding: list[dict[str, Any]] = [{"masked": "boolean"}, {"causal": True, "keys": 70}]
+    yield unread_slots([{"shape": "2x2x33x32", **way, **mode} for way in hiding for mode in BOTH_WAYS], ["large"])
     yield grid("standard", "a lost last key", kind="heavy-last", shape="1x2x8x64", keys=2049, dtype=FLOATS[:3])
     swapped = {"v.strides": "16384x64x256x1"}
     yield grid(
@@ -143,6 +160,7 @@ OP = tensor_op(
         "causal": Param(False),
         "masked": Param("none", _MASKS[1:], in_operands=True, look_alike=["boolean", "empty-rows"]),
         "scale": Param(0.0),
+        "unread": Param("clean", ["large"], data_only=True),
     },
     inputs=inputs,
     options=lambda case: {"factor": _factor(case)},

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from numpy.random import Generator
 
 from conformance import Axis, Case, Grid, Inputs, Param, Trait, grid
 from conformance.inputs.tensors import tensor
 
 from .._tensors import AXIS, Requirements, has_axis, operand, other_axes, tensor_op
+from .._unread import UNREAD, can_fill, unread_slots, with_unread
 from .._usual import BOTH_WAYS, FLOATS, MIDDLE, launches, long_sums, usual, widths
 
 _KINDS = ("normal", "ties", "offset", "large", "masked", "nan")
@@ -27,11 +29,18 @@ def _log_softmax_grids() -> Iterator[Grid]:
     yield from launches(["{n}x4", MIDDLE, "2x4x{n}"], ["{n}x256", "8x16x{n}"])
 
 
+def _can_fill_logits(case: Case) -> Requirements:
+    """The gradient of a softmax is NaN in a row of NaN, even if nothing flows into it."""
+    yield from can_fill(case)
+    yield case["unread"] != "nan" or not case.wrapping.derivative, "no derivative of unread NaN"
+
+
 def _entropy_inputs(case: Case, rng: Generator) -> Inputs:
     x = tensor(rng, case.kind, case.shape, case.dtype)
     target = rng.integers(0, case.shape[1], (case.shape[0], *case.shape[2:]))
     if case["ignoring"]:
         target.flat[1::3] = _IGNORED
+    x = with_unread(case, rng, x, np.expand_dims(target == _IGNORED, 1))
     weights = {"weights": operand(case, rng, "weights", case.shape[1:2], "positive")} if case["weighted"] else {}
     return Inputs({"x": x, "target": target, **weights}, constant=["weights"])
 
@@ -39,6 +48,8 @@ def _entropy_inputs(case: Case, rng: Generator) -> Inputs:
 def _entropy_requires(case: Case) -> Requirements:
     yield len(case.shape) > 1 and all(case.shape[1:]), "a batch and classes, and no other axis empty"
     yield 0 <= case["smoothing"] <= 1, "a smoothing from 0 to 1"
+    yield case["ignoring"] or case["unread"] == "clean", "`ignoring` for `unread`"
+    yield from _can_fill_logits(case)
 
 
 def _entropy_axes(case: Case) -> list[Axis]:
@@ -53,6 +64,9 @@ def _entropy_grids() -> Iterator[Grid]:
     yield from usual("16x33", FLOATS, _KINDS, sizes=["0x5", *_CLASSES, "2x5x7", "2x5x7x9"], options=ways)
     crossed = {"reduction": _REDUCTIONS, "smoothing": [0, 0.1], "weighted": True, "ignoring": True, "mode": BOTH_WAYS}
     yield grid("standard", "options together", kind="normal", shape=["16x33", "2x5x7x9"], dtype=FLOATS[:2], **crossed)
+    rows = {"shape": "16x33", "ignoring": True}
+    yield unread_slots([rows, {**rows, "reduction": "mean", "smoothing": 0.1}, {**rows, "shape": "2x5x7x9"}])
+    yield unread_slots([{**rows, "reduction": "mean", "derivative": "reverse"}], ["large"])
     yield long_sums(
         [{"shape": shape, "reduction": "mean"} for shape in ("4097x4", "2x4x64x65", "70001x2")],
         ["normal"],
@@ -72,12 +86,15 @@ def _ctc_inputs(case: Case, rng: Generator) -> Inputs:
         "lengths": rng.integers(0, case["labels"] + 1, batch),
     }
     operands["steps"][:1], operands["lengths"][:1] = steps, case["labels"]
+    is_padding = np.arange(steps)[:, None] >= operands["steps"]
+    operands["x"] = with_unread(case, rng, operands["x"], is_padding[..., None])
     return Inputs(operands)
 
 
 def _ctc_requires(case: Case) -> Requirements:
     yield len(case.shape) == 3 and all(case.shape) and case.shape[2] > 1, "steps, a batch and two classes"
     yield 0 < 2 * case["labels"] <= case.shape[0], "a label, and two steps for each"
+    yield from _can_fill_logits(case)
 
 
 def _ctc_grids() -> Iterator[Grid]:
@@ -92,6 +109,8 @@ def _ctc_grids() -> Iterator[Grid]:
     yield from usual(
         "12x4x5", FLOATS[::3], ("normal", "peaked"), sizes=sizes, options=ways, gradients=("normal", "peaked")
     )
+    yield unread_slots(["12x4x5"], dtypes=FLOATS[::3])
+    yield unread_slots([{"shape": "12x4x5", "derivative": "reverse"}], ["large"], FLOATS[::3])
     yield from launches([{"shape": "2x{n}x2", "labels": "1"}], ["16x{n}x256"], huge_dtype="float32")
 
 
@@ -118,6 +137,7 @@ OPS = [
             "weighted": Param(False, in_operands=True),
             "ignoring": Param(False, look_alike=[False, True]),
             "smoothing": Param(0.0),
+            **UNREAD,
         },
         inputs=_entropy_inputs,
         kinds=_KINDS,
@@ -135,7 +155,7 @@ OPS = [
             else []
         ),
         requires=_ctc_requires,
-        params={"labels": Param(3, in_operands=True), "reduction": Param("none", _REDUCTIONS[1:])},
+        params={"labels": Param(3, in_operands=True), "reduction": Param("none", _REDUCTIONS[1:]), **UNREAD},
         inputs=_ctc_inputs,
         kinds=("normal", "peaked"),
         dtypes=FLOATS[::3],

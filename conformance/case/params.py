@@ -17,7 +17,17 @@ from conformance.worker.differentiation import Differentiation
 Value: TypeAlias = bool | int | float | str
 Shape: TypeAlias = tuple[int, ...]
 
-LAYOUTS = ("contiguous", "transposed", "strided", "offset", "expanded", "conjugated", "channels-last", "unaligned")
+LAYOUTS = (
+    "contiguous",
+    "transposed",
+    "strided",
+    "offset",
+    "expanded",
+    "conjugated",
+    "channels-last",
+    "unaligned",
+    "guarded",
+)
 #: The shape of an array with no axes.
 NO_AXES = "0d"
 _SHAPE = re.compile(r"[0-9]{1,15}(x[0-9]{1,15}){0,7}")

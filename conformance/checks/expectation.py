@@ -22,9 +22,10 @@ SHAPE = Check("shape", "outputs that are missing or have the wrong shape")
 DTYPE = Check("dtype", "outputs that do not have the input's precision")
 DEVICE = Check("device", "outputs that are not on the target's device")
 UNCHANGED = Check("input-unchanged", "inputs that the call overwrote")
+IN_BOUNDS = Check("in-bounds", "guarded inputs before or after which the call wrote")
 SIGNAL = Check("signal", "matrices with no right answer that got a finite result and no error")
 FINITE = Check("finite", "NaN or Inf where the right value is finite, and no other check looked")
-COMMON_CHECKS = (SHAPE, DTYPE, DEVICE, UNCHANGED, SIGNAL, FINITE)
+COMMON_CHECKS = (SHAPE, DTYPE, DEVICE, UNCHANGED, IN_BOUNDS, SIGNAL, FINITE)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from conformance.errors import UsageError
 #: Kernels choose their loads by an address's remainder by this many bytes.
 ALIGNMENT = 16
 #: The fewest axes that each layout needs. An operand with fewer stays contiguous.
-_LEAST_AXES = {"unaligned": 1, "conjugated": 1}
+_LEAST_AXES = {"unaligned": 1, "conjugated": 1, "guarded": 0}
 
 
 def contiguous(shape: Sequence[int], order: Sequence[int] | None = None) -> list[int]:

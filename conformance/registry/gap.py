@@ -47,7 +47,7 @@ SYMPTOMS = (
 #: The symptoms that have a size.
 SIZED = ("number for number", "number for zero")
 #: The checks that look at no value of an output.
-OF_FORM = frozenset(("shape", "dtype", "device", "input-unchanged"))
+OF_FORM = frozenset(("shape", "dtype", "device", "input-unchanged", "in-bounds"))
 
 
 class Entry(Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):

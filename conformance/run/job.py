@@ -18,7 +18,7 @@ from conformance.checks.expectation import Expectation, expect_values
 from conformance.checks.problem import Problem, Reference
 from conformance.checks.second import SecondDerivative
 from conformance.checks.summed import summed, summed_axis
-from conformance.dtypes import INEXACT, Array, dtype_like, rounded
+from conformance.dtypes import INEXACT, ITEM_BYTES, Array, dtype_like, rounded
 from conformance.errors import UsageError
 from conformance.inputs import layouts
 from conformance.inputs.build import as_problem, build, gaussian, generator
@@ -26,6 +26,7 @@ from conformance.inputs.sampling import Sample, sample_of
 from conformance.inputs.tiling import Tiling, tilings
 from conformance.run.memory import device_bytes
 from conformance.worker.differentiation import Differentiation
+from conformance.worker.guards import GUARDED
 from conformance.worker.messages import Placement, RunOp
 from conformance.worker.tiles import along
 
@@ -203,7 +204,8 @@ def _arranged(
     # A backward kernel may go by the layout of the incoming gradient, which is channels-last in such a network.
     follows = placement.dtype in (*INEXACT, case.dtype) and (not is_seed or case["layout"] == "channels-last")
     own = OperandFacts() if is_seed else case.operand(name)
-    layout = own.layout or (case["layout"] if follows else "contiguous")
+    is_guarded = case["layout"] == GUARDED and not placement.scalar
+    layout = own.layout or (case["layout"] if follows or is_guarded else "contiguous")
     if layouts.applies(layout, shape):
         placement.layout, (placement.strides, placement.offset) = layout, layouts.named(layout, shape)
     if own.strides is not None:
@@ -224,6 +226,7 @@ def _sized(job: Job, timeout: float | None) -> Job:
     elements = [*map(math.prod, shapes), *map(math.prod, job.shapes)]
     dtype = request.operands[0].dtype if request.operands else problem.precision.storage
     request.memory += device_bytes(dtype, elements) + device_bytes(dtype, [max([0, *spans]) // 8])
+    request.output_bytes = ITEM_BYTES[dtype] * sum(map(math.prod, job.shapes))
     request.options = dict(problem.params)
     request.real = [at for at, output in enumerate(job.expectation.outputs.values()) if output.dtype.kind == "f"]
     work = 2e-8 * sum(elements)

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from msgspec.structs import replace
 
-from conformance.checks.expectation import DEVICE, DTYPE, SHAPE, SIGNAL, UNCHANGED
+from conformance.checks.expectation import DEVICE, DTYPE, IN_BOUNDS, SHAPE, SIGNAL, UNCHANGED
 from conformance.checks.failures import EXPLANATIONS, in_words
 from conformance.checks.findings import Finding, examine, together
 from conformance.checks.scores import Check, Measurement
@@ -71,7 +71,7 @@ def _faults_of_form(job: Job, reply: Reply) -> dict[Check, list[str]]:
         if got.elsewhere:
             devices.append(f"{name} is on {got.elsewhere}")
     overwritten = [f"the input {name} was overwritten" for name in reply.overwritten]
-    faults = {SHAPE: shapes, DTYPE: dtypes, UNCHANGED: overwritten, DEVICE: devices}
+    faults = {SHAPE: shapes, DTYPE: dtypes, UNCHANGED: overwritten, IN_BOUNDS: reply.out_of_bounds, DEVICE: devices}
     return {check: found for check, found in faults.items() if found}
 
 

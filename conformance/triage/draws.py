@@ -90,7 +90,8 @@ class _Space:
         if rng.random() < _LAYOUT:
             case = case.but(**self._layout(case))
         # Tiles are compared for equality, which no NaN has.
-        can_tile = math.prod(case.shape) <= 32 and case.kind not in (*SPECIAL_KINDS, "masked")
+        has_nan = case.kind in (*SPECIAL_KINDS, "masked") or case.get("unread") == "nan"
+        can_tile = math.prod(case.shape) <= 32 and not has_nan
         if (
             can_tile
             and rng.random() < 10 * _LONG_AXIS

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 MIOPEN_CACHES = {"MIOPEN_CUSTOM_CACHE_DIR": "{kept}/miopen", "MIOPEN_USER_DB_PATH": "{scratch}/miopen"}
 #: The names of the variants that the engine itself acts on. Any other means something only to its backend or calls.
 VMAP, CUDAGRAPH, TF32, FIXES = "vmap", "cudagraph", "tf32", "fixes"
+#: The setting of an environment that says whether its calls ran in poisoned memory.
+POISON = "poison"
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class Spelling:
     threads: str = ""
     #: A statement that waits for the device, so that a kernel's error is raised.
     wait: str = ""
+    #: Statements after which new memory holds NaN, for a call whose outputs have `{0}` bytes.
+    poison: str = ""
     #: Parts of the names or texts of the exceptions with which input that has no right answer is refused.
     refusals: Sequence[str] = ()
     #: Further settings, each for the scripts whose call has this text in it.

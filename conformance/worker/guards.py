@@ -10,6 +10,8 @@ import numpy as np
 
 from conformance.worker.tiles import HostArrays
 
+#: The layout of a contiguous operand between zones.
+GUARDED = "guarded"
 #: On each side. A multiple of every allocator's alignment, so the operand keeps its own.
 ZONE_BYTES = 1 << 14
 #: Signalling NaNs. Arithmetic makes them quiet, so `x[i] *= 2` out of bounds changes their bits too.
@@ -31,7 +33,7 @@ def guard_bytes(dtype: str) -> bytes:
 
 @dataclass(frozen=True)
 class Zones:
-    """Where an operand lies in its buffer. `strides`, `offset` and `length` count elements."""
+    """Where an operand lies in its buffer. `strides` and `offset` count elements."""
 
     dtype: str
     itemsize: int

@@ -1,4 +1,4 @@
-"""Poison for the host's memory. Reproducers carry this file's functions, so they use nothing else of ours."""
+"""Poison for the host's memory."""
 
 from __future__ import annotations
 

@@ -76,6 +76,8 @@ class RunOp(Request):
     threads: int = 0
     #: Keep the outputs in the worker.
     hold: bool = False
+    #: About how large they are, so that as much can be poisoned.
+    output_bytes: int = 0
     timeout: float = START_SECONDS
     memory: int = 0
 
@@ -169,10 +171,14 @@ class Reply:
 
 @dataclass
 class Ran(Reply):
-    """To a `RunOp` whose call returned. `overwritten` names the inputs that it changed."""
+    """To a `RunOp` whose call returned. `overwritten` names the inputs that it changed.
+
+    `out_of_bounds` says, for each guarded operand around which it wrote, where that was.
+    """
 
     outputs: list[Output] = field(default_factory=list)
     overwritten: list[str] = field(default_factory=list)
+    out_of_bounds: list[str] = field(default_factory=list)
     #: The call declares that its outputs may have a wider dtype than its inputs.
     widens: bool = False
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from conformance.worker import api, failures, own, toolchain
 from conformance.worker.backends.base import Backend, Function
-from conformance.worker.framework import FIXES, VMAP
+from conformance.worker.framework import FIXES, POISON, VMAP
+from conformance.worker.guards import GUARDED, Guarded
 from conformance.worker.messages import (
     LARGE_BYTES,
     Compare,
@@ -42,6 +43,7 @@ class Server:
         self.backend = backend
         self.used = False
         self._held: list[Held] = []
+        self._guarded: list[Guarded] = []
 
     def handle(self, request: Request, arrays: list[Any]) -> Answered:
         try:
@@ -55,6 +57,8 @@ class Server:
             if reason := self._why_unsupported(request, error):
                 return Reply("unsupported", reason, retire=self.backend.worn_out), []
             reply = failures.classify(error, request.memory)
+        finally:
+            self._guarded = []
         self._held = []
         reply.retire = not self._healthy()
         if reply.status == "out-of-memory" and not reply.retire:
@@ -108,6 +112,7 @@ class Server:
         found["versions"].update(python=platform.python_version(), numpy=np.__version__)
         found["versions"] = {name: str(version) for name, version in found["versions"].items() if version}
         found["settings"] = {**found.get("settings", {}), "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "")}
+        found["settings"][POISON] = backend.can_poison
         calls = {module: api.functions_of(module) for module in request.calls}
         reply = Description(environment=found, devices=backend.count, calls=calls)
         reply.fingerprint = toolchain.fingerprint([found, backend.variants]) if request.wants_fingerprint else ""
@@ -151,6 +156,7 @@ class Server:
         overwritten = [one.name for one, *both in zip(placements, tensors, arrays) if self._overwritten(one, *both)]
         worn = backend.worn_out or bool(request.threads)
         reply = Ran(outputs=described, overwritten=overwritten, retire=worn and not request.hold)
+        reply.out_of_bounds = list(dict.fromkeys(filter(None, map(Guarded.written, self._guarded))))
         reply.widens = not request.use and api.CALLS[request.op] in api.WIDENING
         return reply, [copy for copies in distinct for copy in copies]
 
@@ -159,7 +165,8 @@ class Server:
         backend, count = self.backend, len(request.operands)
 
         def evaluate(arrays: Sequence[Any]) -> Sequence[Any]:
-            return backend.evaluate(function, arrays[:count], request.derivative, request.wrt, arrays[count:])
+            with backend.poisoned(request.output_bytes):
+                return backend.evaluate(function, arrays[:count], request.derivative, request.wrt, arrays[count:])
 
         for _ in range(request.repeat):
             yield from backend.execution.results(backend, evaluate, arguments)
@@ -199,15 +206,22 @@ class Server:
         return call, keywords
 
     def _place(self, placement: Placement, array: Any) -> Any:
-        backend, dtype = self.backend, placement.dtype
         if placement.scalar:
             return array.item()
+        tensor = self._uploaded(placement, array)
+        if placement.layout != GUARDED:
+            return self.backend.arrange(tensor, placement)
+        self._guarded.append(self.backend.guard(tensor, placement))
+        return self._guarded[-1].tensor
+
+    def _uploaded(self, placement: Placement, array: Any) -> Any:
+        backend, dtype = self.backend, placement.dtype
         if placement.tile is None:
-            return backend.arrange(backend.upload(array, dtype), placement)
+            return backend.upload(array, dtype)
         axis, length = placement.tile
         if array.nbytes // array.shape[axis] * length <= backend.host_bytes:
-            return backend.arrange(backend.upload(HostArrays().tile(array, dtype, axis, length), dtype), placement)
-        return backend.arrange(backend.tile(array, dtype, axis, length), placement)
+            return backend.upload(HostArrays().tile(array, dtype, axis, length), dtype)
+        return backend.tile(array, dtype, axis, length)
 
     def _overwritten(self, placement: Placement, tensor: Any, array: Any) -> bool:
         """A tiled input that is not as it should be is the op's doing only if a fresh one comes out right."""

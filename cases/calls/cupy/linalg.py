@@ -71,7 +71,8 @@ def slogdet(a: Tensor) -> Tensor:
 
 
 @call
-def cholesky(a: Tensor, *, triangle: str) -> Tensor:
+def cholesky(a: Tensor, *, triangle: str, unread: str) -> Tensor:
+    require(unread != "nan", "cholesky does not promise to leave the other triangle unread")
     require(triangle == "lower", "cholesky gives the lower factor only")
     return cupy.linalg.cholesky(a)
 

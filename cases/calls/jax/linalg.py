@@ -110,7 +110,7 @@ def eigh(a: Tensor, *, triangle: str) -> Tensor:
 @call
 def eigvalsh(a: Tensor, *, triangle: str, unread: str) -> Tensor:
     # Older releases lack the keyword, and it makes no difference to a matrix that is Hermitian already.
-    as_given = {"symmetrize_input": False} if unread == "garbage" else {}
+    as_given = {"symmetrize_input": False} if unread != "clean" else {}
     return jnp.linalg.eigvalsh(a, triangle[0].upper(), **as_given)
 
 

@@ -82,8 +82,9 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 
 
 @call
-def solve_triangular(a: Tensor, b: Tensor, *, triangle: str, trans: str, unit: bool) -> Tensor:
-    return _each(lambda a, b: sl.solve_triangular(a, b, _TRANS[trans], triangle == "lower", unit), a, b)
+def solve_triangular(a: Tensor, b: Tensor, *, triangle: str, trans: str, unit: bool, unread: str) -> Tensor:
+    lower, checks = triangle == "lower", unread != "nan"
+    return _each(lambda a, b: sl.solve_triangular(a, b, _TRANS[trans], lower, unit, check_finite=checks), a, b)
 
 
 @call
@@ -107,8 +108,8 @@ def det(a: Tensor) -> Tensor:
 
 
 @call
-def cholesky(a: Tensor, *, triangle: str) -> Tensor:
-    return _each(lambda a: sl.cholesky(a, lower=triangle == "lower"), a)
+def cholesky(a: Tensor, *, triangle: str, unread: str) -> Tensor:
+    return _each(lambda a: sl.cholesky(a, lower=triangle == "lower", check_finite=unread != "nan"), a)
 
 
 @call
@@ -143,13 +144,15 @@ def svdvals(a: Tensor) -> Tensor:
 
 
 @call
-def eigh(a: Tensor, *, triangle: str) -> Tensor:
-    return _each(lambda a: sl.eigh(a, lower=triangle == "lower", driver="evd" if len(a) > 1 else "ev"), a)
+def eigh(a: Tensor, *, triangle: str, unread: str) -> Tensor:
+    lower, checks = triangle == "lower", unread != "nan"
+    return _each(lambda a: sl.eigh(a, lower=lower, driver="evd" if len(a) > 1 else "ev", check_finite=checks), a)
 
 
 @call
-def eigvalsh(a: Tensor, *, triangle: str) -> Tensor:
-    return _each(lambda a: sl.eigvalsh(a, lower=triangle == "lower", driver="evd" if len(a) > 1 else "ev"), a)
+def eigvalsh(a: Tensor, *, triangle: str, unread: str) -> Tensor:
+    lower, checks = triangle == "lower", unread != "nan"
+    return _each(lambda a: sl.eigvalsh(a, lower=lower, driver="evd" if len(a) > 1 else "ev", check_finite=checks), a)
 
 
 @call

@@ -82,12 +82,21 @@ def cross_entropy(
 
 @call
 def ctc_loss(
-    x: Tensor, target: Tensor, steps: Tensor, lengths: Tensor, *, reduction: str, dtype: str, derivative: str
+    x: Tensor,
+    target: Tensor,
+    steps: Tensor,
+    lengths: Tensor,
+    *,
+    reduction: str,
+    dtype: str,
+    derivative: str,
+    unread: str,
 ) -> Tensor:
     require(
         reduction == "none" and dtype == "float32" and "forward" not in derivative,
         "ctc_loss has no reduction, float64 or forward derivative",
     )
+    require(unread != "nan", "ctc_loss does not promise to leave the logits past a sequence's end unread")
     return tf.nn.ctc_loss(target, x, lengths, steps)
 
 

@@ -75,7 +75,8 @@ def slogdet(a: Tensor) -> Tensor:
 
 
 @call
-def cholesky(a: Tensor, *, triangle: str) -> Tensor:
+def cholesky(a: Tensor, *, triangle: str, unread: str) -> Tensor:
+    require(unread != "nan", "cholesky does not promise to leave the other triangle unread")
     return torch.linalg.cholesky(a, upper=triangle == "upper")
 
 

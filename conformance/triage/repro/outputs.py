@@ -5,16 +5,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from conformance.checks.expectation import DEVICE, DTYPE, SHAPE, UNCHANGED
+from conformance.checks.expectation import DEVICE, DTYPE, IN_BOUNDS, SHAPE, UNCHANGED
 from conformance.leniency import right_dtypes
 from conformance.triage.repro.checks import check_lines
 from conformance.triage.repro.evidence import Evidence
+from conformance.triage.repro.memory import ZONE_WRITTEN
 from conformance.triage.repro.numbers import Numbers
 from conformance.triage.repro.running import Running
 from conformance.triage.repro.text import wrong_if
 from conformance.worker.framework import Spelling
 
-_OF_FORM = frozenset(check.name for check in (DEVICE, DTYPE, SHAPE, UNCHANGED))
+_OF_FORM = frozenset(check.name for check in (DEVICE, DTYPE, IN_BOUNDS, SHAPE, UNCHANGED))
 
 
 def output_lines(evidence: Evidence, spelling: Spelling, running: Running, numbers: Numbers) -> list[str]:
@@ -65,6 +66,8 @@ def _form(evidence: Evidence, spelling: Spelling, running: Running, results: str
         yield wrong_if(f"any({spelling.elsewhere.format('y')} for y in {results})", "an output is on another device")
     if running.overwritten:
         yield wrong_if(running.overwritten, "an input was overwritten")
+    if running.has_guards and evidence.asks(IN_BOUNDS.name):
+        yield wrong_if(ZONE_WRITTEN, "memory beside an input was written")
 
 
 def _dtypes(evidence: Evidence, spelling: Spelling, widens: bool) -> Iterator[list[str]]:

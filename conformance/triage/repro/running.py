@@ -13,7 +13,9 @@ from conformance.inputs import layouts
 from conformance.run.job import Job, full_shape
 from conformance.triage.repro import calls, wrapped
 from conformance.triage.repro.inputs import placements_of
+from conformance.triage.repro.memory import guard_helper
 from conformance.worker.api import Unsupported
+from conformance.worker.guards import GUARDED, guard_bytes
 
 #: What a script calls a user's function.
 OWN = "own"
@@ -94,6 +96,10 @@ class Running:
     @property
     def returns_a_sequence(self) -> bool:
         return self._is_listed or self._is_wrapped or bool(self._job.request.use)
+
+    @property
+    def has_guards(self) -> bool:
+        return GUARDED in self._writer.helpers
 
     def _keep(self) -> None:
         spelling, downloads = self._spelling, []
@@ -179,6 +185,10 @@ class Running:
             return name
         if layout == "conjugated":
             return self._offered(spelling.conjugated, "conjugated arrays").format(uploaded(name))
+        if layout == GUARDED and 0 not in shape:
+            self._offered(spelling.arrays, "guarded arrays")
+            self._writer.helpers[GUARDED] = guard_helper(spelling)
+            return f"guarded({uploaded(name)}, {guard_bytes(placement.dtype)!r})"
         if placement.strides is None or 0 in shape:
             return uploaded(name)
         module = self._offered(spelling.arrays, f"{layout} arrays")

@@ -19,6 +19,7 @@ from conformance.triage.repro.allowances import HELPERS
 from conformance.triage.repro.evidence import Evidence
 from conformance.triage.repro.inputs import input_lines
 from conformance.triage.repro.layout import MOST_LINES, laid_out
+from conformance.triage.repro.memory import poison_lines
 from conformance.triage.repro.numbers import FILE, SAVED, Numbers
 from conformance.triage.repro.outputs import output_lines
 from conformance.triage.repro.running import OWN, Running
@@ -92,7 +93,8 @@ def _body(
     else:
         assert isinstance(case, Case)
         inputs = input_lines(evidence.case or case, job, numbers)
-    work = [*running.settings, *running.helpers, *before, *inputs, *running.uploads, *definitions]
+    poison = poison_lines(evidence, target.spelling)
+    work = [*running.settings, *poison, *running.helpers, *before, *inputs, *running.uploads, *definitions]
     work += _tries(running, target, evidence, numbers)
     work = [text for name, text in HELPERS.items() if _uses(f"{name}(", work)] + work
 

@@ -8,6 +8,11 @@ from conformance.worker.framework import Framework, Spelling
 
 #: The errors that make a case `unsupported`, for the backend and for reproducers.
 LACKS = r"Wrong type \(.*\) of arguments for \w+|cupy\.\w+\.at only supports .*"
+_POISON = """\
+def poisoned(size, allocate=cupy.cuda.get_allocator()):
+    (block := allocate(size)).memset_async(255, size, cupy.cuda.get_current_stream())
+    return block
+cupy.cuda.set_allocator(poisoned)"""
 
 
 def _script(device: str, index: int, variants: Sequence[str]) -> Spelling:
@@ -26,6 +31,7 @@ def _script(device: str, index: int, variants: Sequence[str]) -> Spelling:
         arrays="cupy",
         strided="cupy.lib.stride_tricks.as_strided({buffer}[{offset}:], {shape}, {byte_strides})",
         wait="cupy.cuda.Device().synchronize()",
+        poison=_POISON,
         refusals=["LinAlgError"],
         dtype="{0}.dtype.name",
         elsewhere=f"not isinstance({{0}}, cupy.ndarray) or {{0}}.device.id != {index}",

@@ -1,4 +1,4 @@
-"""Poison for CuPy's allocator. Reproducers carry this file's function, so it uses nothing else of ours."""
+"""Poison for CuPy's allocator."""
 
 from __future__ import annotations
 

@@ -34,6 +34,18 @@ for held, array in zip(others, arrays):
     held.untyped_storage().copy_(array.untyped_storage())
 graph.replay()"""
 
+# What poison.py does, as far as a new process needs it.
+_POISONED_HEAP = "ctypes.CDLL(None).mallopt(-6, 0x100)"
+_POISONED_BLOCKS = "[torch.full([n], 255, dtype=torch.uint8, device={place!r}) for n in [2**20] * 8 + [2**26 + {{0}}]]"
+_POISONED_EMPTY = """\
+def filled(x):
+    return (x.numel() and x.untyped_storage().fill_(255), x)[1]
+warnings.filterwarnings('ignore', 'Warning only once')
+aten = torch.library.Library('aten', 'IMPL')
+for op_name in ['empty.memory_format', 'empty_strided'] if hasattr(torch.library, 'get_kernel') else []:
+    make = torch.library.get_kernel('aten::' + op_name, {key!r}).call_boxed
+    aten.impl(op_name, lambda *a, make=make, **k: filled(make(*a, **k)), {key!r}, with_keyset=True)"""
+
 #: The errors that make a case `unsupported`, for the backend and for reproducers.
 CANNOT_WRAP = (
     r"(the )?derivative for '?[\w:]+'? is not implemented"
@@ -58,6 +70,13 @@ def _settings(device: str, variants: Sequence[str]) -> list[str]:
         # The compiler writes other code for one thread, which is what a worker has.
         lines.append("torch.set_num_threads(1)")
     return lines
+
+
+def _poison(device: str, place: str) -> str:
+    first = {"cpu": [_POISONED_HEAP], "gpu": [_POISONED_BLOCKS.format(place=place)]}.get(device, [])
+    key = {"cpu": "CPU", "gpu": "CUDA", "xpu": "XPU", "mps": "MPS"}.get(device, "PrivateUse1")
+    imports = "import ctypes, warnings" if device == "cpu" else "import warnings"
+    return "\n".join([imports, *first, _POISONED_EMPTY.format(key=key)])
 
 
 def _script(device: str, index: int, variants: Sequence[str]) -> Spelling:
@@ -96,6 +115,7 @@ def _script(device: str, index: int, variants: Sequence[str]) -> Spelling:
         upper="{0}.triu()",
         threads="torch.set_num_threads({0})",
         wait=wait if device != "cpu" else "",
+        poison=_poison(device, place),
         refusals=["LinAlgError", "not contain infs or NaNs"],
         dtype="str({0}.dtype).removeprefix('torch.')",
         elsewhere=f"str({{0}}.device) != {exact_place!r}",

@@ -202,7 +202,8 @@ class Torch(Backend):
 
     def replayed(self, function: Function, others: Sequence[Any], tensors: Sequence[Any]) -> Sequence[Any]:
         self.worn_out = True  # Until the capture has ended well: one that fails leaves its stream unusable.
-        outputs = modes.replayed(function, others, tensors)
+        with self.poisoned():  # Free blocks cannot be filled during a capture.
+            outputs = modes.replayed(function, others, tensors)
         self.worn_out = False
         self.synchronize()
         return outputs

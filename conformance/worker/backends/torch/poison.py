@@ -1,4 +1,4 @@
-"""Poison for torch's allocators. Reproducers carry this file's functions, so they use nothing else of ours.
+"""Poison for torch's allocators.
 
 torch has no hook on an allocation. So whatever its allocator holds free is filled beforehand, and since a call can
 free a block and get it again, each `empty` is filled as well.
