@@ -14,7 +14,7 @@ from conformance.errors import CannotJudge
 
 def check(
     op: Annotated[str, Argument(metavar="OP", help="An op, or a framework's function such as torch.linalg.svd.")],
-    files: Annotated[list[Path], Argument(metavar="FILE.npy...", help="The operands in order, or an .npz of them.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="The operands: .npy, .npz, .pt or .safetensors.")],
     targets: o.Targets = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter, or a dtype to round to. Repeatable.")
@@ -45,7 +45,7 @@ def check(
     catalog, console = Catalog(suites or (), uses=uses or ()), Console()
     check_outputs([repro], [*files, *(registries or ())])
     own = OwnOperands.read(
-        catalog, Bindings(catalog).op_named(op), files, settings or (), RunOptions(timeout=timeout).timeout
+        catalog, Bindings(catalog).op_named(op), files, settings or (), RunOptions(timeout=timeout).timeout, python
     )
     require_called(catalog.uses, [own.settings.op.name])
     registry = load_registry(catalog, registries or (), not no_builtin)

@@ -15,7 +15,7 @@ from conformance.case.catalog import Catalog
 from conformance.case.model import Op, Settings
 from conformance.case.target import Target
 from conformance.checks.worst import worst_element
-from conformance.dtypes import INEXACT, carrier, rounded
+from conformance.dtypes import INEXACT, LOW_BIT, carrier, rounded
 from conformance.errors import UsageError, unknown
 from conformance.inputs.given import Given, by_name, given_problem, operand_names
 from conformance.inputs.stored import Stored, read_operands
@@ -40,12 +40,17 @@ class OwnOperands:
 
     @staticmethod
     def read(
-        catalog: Catalog, op: Op, paths: Sequence[Path], settings: Sequence[str], timeout: float | None
+        catalog: Catalog,
+        op: Op,
+        paths: Sequence[Path],
+        settings: Sequence[str],
+        timeout: float | None,
+        python: str | None = None,
     ) -> OwnOperands:
         params = dict(map(_setting, settings))
         if (dtype := params.pop("dtype", "")) and dtype not in INEXACT:
             raise unknown("dtype to round to", str(dtype), INEXACT)
-        stored = by_name(catalog, op, *read_operands(paths, operand_names(catalog, op)))
+        stored = by_name(catalog, op, *read_operands(paths, operand_names(catalog, op), python))
         operands = {name: _given(one, dtype) for name, one in stored.items()}
         chosen, problem = given_problem(catalog, op, operands, params)
         try:
@@ -82,12 +87,15 @@ class OwnOperands:
         """An operand that is too large to write out is loaded from the user's file."""
         lines = []
         for name, array in self.job.problem.operands.items():
-            kept = carrier(self.job.problem.dtypes[name])
+            kept, stored = carrier(self.job.problem.dtypes[name]), self.stored[name]
             if array.size and numbers.fits(array):
                 lines.append(f"{name} = np.array({nested(array)}, {kept!r})")
+            elif stored.loading:
+                lines += [f"import {stored.module}"] if stored.module else []
+                lines.append(f"{name} = {stored.loading}.astype({kept!r}, order='C')")
             else:
-                lines.append(f"{name} = {self.stored[name].loading}.astype({kept!r}, order='C')")
-        return lines
+                lines.append(f"{name} = {numbers.store(name, array.astype(kept))}")
+        return list(dict.fromkeys(lines))
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -102,8 +110,11 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def _given(stored: Stored, dtype: str) -> Given:
     """With a `dtype`, floating-point operands are rounded to it."""
+    if stored.dtype in LOW_BIT and not dtype:
+        advice = "--set dtype=bfloat16 or dtype=float32 runs it on exactly these values"
+        raise UsageError(f"{stored} is {stored.dtype}, in which no op is run; {advice}")
     if not dtype or stored.array.dtype.kind not in "fc":
-        return Given.of(stored.array, str(stored))
+        return Given.of(stored.array, str(stored), stored.dtype)
     if np.iscomplexobj(stored.array) and not dtype.startswith("complex"):
         raise UsageError(f"{stored} is complex, and cannot be rounded to {dtype}")
     return Given.of(rounded(stored.array, dtype), str(stored), dtype)
