@@ -107,6 +107,11 @@ class Recorder(TorchDispatchMode):
             self._record(op, given, arguments, found)
         return found
 
+    def write_down(self, op: Any, given: dict[str, Any], found: Any, cut_to: Format | None) -> None:
+        """Add the step of a call that has run elsewhere, from copies of its arguments and results."""
+        self._record(op, given, tree_map_only(torch.Tensor, self.place, given), found)
+        self.steps[-1].cut_to = cut_to
+
     def _record(self, op: Any, given: dict[str, Any], arguments: dict[str, Any], found: Any) -> None:
         reads = [one for one in tree_leaves(arguments) if isinstance(one, Place)]
         read, leaves = {place.slot for place in reads}, tree_leaves(found)

@@ -1,0 +1,1 @@
+"""Judging the calls of a running program on their real operands."""
