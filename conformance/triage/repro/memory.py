@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from conformance.dtypes import Array
+from conformance.registry.gap import OF_FORM
 from conformance.triage.repro.evidence import Evidence
 from conformance.worker.framework import POISON, Spelling
 from conformance.worker.guards import ZONE_BYTES
@@ -37,7 +38,8 @@ def _needs_poison(evidence: Evidence) -> bool:
     """A script for a framework's failure is shorter without, and gets it only where the failure may depend on it."""
     if evidence.environment and not evidence.environment.settings.get(POISON):
         return False
-    is_unexplained = bool(evidence.reported) and not evidence.gap and evidence.is_about_values
+    is_of_form = bool(evidence.checks) and OF_FORM.issuperset(evidence.checks)
+    is_unexplained = bool(evidence.reported) and not evidence.gap and evidence.is_about_values and not is_of_form
     shows_poison = any(map(_holds_poison, evidence.outputs))
     return bool(evidence.job.request.use) or evidence.looks_everywhere or is_unexplained or shows_poison
 
