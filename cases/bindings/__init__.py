@@ -28,6 +28,15 @@ _OTHER_NAMES = """
     conv_transpose:conv_transpose1d,conv_transpose2d,conv_transpose3d,conv2d_transpose,conv3d_transpose
     attention:scaled_dot_product_attention,dot_product_attention layer_norm:standardize batch_norm:batch_normalization
     cross_entropy:sparse_softmax_cross_entropy_with_logits max_pool:reduce_window
+    cast:to_copy,clone,copy take:index any:all minimum:and,bitwise_and,logical_and
+    maximum:or,bitwise_or,logical_or compare:bitwise_xor,logical_xor,bitwise_not,logical_not
+    embedding:embedding_dense softmax:softmax_backward_data log_softmax:log_softmax_backward_data
+    upsample_linear:upsample_linear1d,upsample_bilinear2d,upsample_trilinear3d
+    attention:scaled_dot_product_flash_attention,scaled_dot_product_flash_attention_for_cpu
+    attention:scaled_dot_product_efficient_attention,scaled_dot_product_cudnn_attention
+    layer_norm:native_layer_norm rms_norm:fused_rms_norm group_norm:native_group_norm
+    batch_norm:native_batch_norm,native_batch_norm_legit,native_batch_norm_legit_no_training
+    batch_norm:cudnn_batch_norm,miopen_batch_norm
 """
 #: For looking an op up by a function's last name, or by its last two, where that is not the op's own.
 OTHER_NAMES = {name: word.split(":")[0] for word in _OTHER_NAMES.split() for name in word.split(":")[1].split(",")}

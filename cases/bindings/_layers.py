@@ -14,6 +14,11 @@ def channels_first(x: Seen) -> Seen:
     return x.permuted([0, x.ndim - 1, *range(1, x.ndim - 1)])
 
 
+def only_those_asked_for(call: Call, asked: Sequence[bool]) -> Call:
+    """For a backward op whose other results may hold anything."""
+    return call.giving(lambda *results: [y if is_asked else None for y, is_asked in zip(results, asked, strict=False)])
+
+
 def linear(x: Seen, w: Seen, b: Seen | None) -> Call:
     is_plain = w.ndim == 2 and (b is None or b.shape == w.shape[:1])
     call = Call("linear", {"x": x, "w": w, "b": b}, {"columns": w.shape[0], "bias": b is not None})

@@ -8,10 +8,10 @@ from typing import Any
 from conformance.bindings.seen import Call, Seen, need
 from conformance.dtypes import HALVES, REALS
 
+from . import _aten, _torch_linalg, _torch_nn, _torch_signal
 from . import _layers as nn
 from . import _matrices as la
 from . import _ops as ops
-from . import _torch_linalg, _torch_nn, _torch_signal
 from ._ops import Table, renamed, within
 
 #: Functions that make, view, copy or ask about a tensor, and compute nothing. Each stands for its `NAME_` too.
@@ -297,6 +297,8 @@ _ALL: Table = {
     **_torch_linalg.FUNCTIONS,
     **_torch_nn.FUNCTIONS,
     **_torch_signal.FUNCTIONS,
+    **within("torch.ops.aten", _ELEMENTWISE | _IN_PLACE | _GENERAL),
+    **_aten.FUNCTIONS,
     "torch.where": lambda condition, input=None, b=None: ops.where(condition, input, b),
 }
 FUNCTIONS = {name: _tolerant(function) for name, function in _ALL.items()}

@@ -8,13 +8,14 @@ JAX document the op as a product with every value.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from conformance import Array, Axis, Case, Grid, Inputs, Param, Settings, cycle, grid
+from conformance.dtypes import largest_finite
 from conformance.inputs.build import gaussian
 
 from .._tensors import Requirements, operand, tensor_op
@@ -148,6 +149,21 @@ def implied(params: object, q: Array, k: Array, v: Array, mask: Array | None = N
     return {"masked": masked, "sharing": max(q.shape[-3] // k.shape[-3], 1) if has_heads else 1}
 
 
+def resembles(
+    options: Mapping[str, Any], q: Array, k: Array, mask: Array | None = None, **others: Array
+) -> dict[str, Any]:
+    """Kernels get a boolean mask as one that adds 0 or −Inf. Logits are `offset` if exp(−logit) overflows for a row."""
+    found: dict[str, Any] = {}
+    if mask is not None and (mask.dtype == bool or ((mask == 0) | (mask <= -largest_finite("float16"))).all()):
+        found["masked"] = "boolean" if (mask if mask.dtype == bool else mask == 0).any(-1).all() else "empty-rows"
+    if q.ndim == k.ndim == 4 and q.size and k.size:
+        keys = k.repeat(max(q.shape[1] // k.shape[1], 1), 1)
+        logits = q @ keys.swapaxes(-1, -2) * (options.get("factor") or q.shape[-1] ** -0.5)
+        if np.any(logits.max(-1) < -math.log(largest_finite("float32"))):
+            found["kind"] = "offset"
+    return found
+
+
 OP = tensor_op(
     "attention",
     "scaled dot-product attention",
@@ -167,5 +183,6 @@ OP = tensor_op(
     kinds=KINDS,
     operands=["q", "k", "v", "mask"],
     implied=implied,
+    resembles=resembles,
     variants=["flash", "efficient", "cudnn", "math", "torch+fixes"],
 )

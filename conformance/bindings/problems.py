@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,10 @@ def problem_of_call(catalog: Catalog, call: Call, result_dtype: str) -> Problem:
             dtype = result_dtype if call.has_default_dtype else call.params["dtype"]
             given = {operand_names(catalog, op)[0]: Seen.of(np.zeros(1), dtype)}
         operands = {name: _given(name, x) for name, x in given.items() if x is not None}
-        return given_problem(catalog, op, operands, params, call.options)[1]
+        problem = given_problem(catalog, op, operands, params, call.options)[1]
+        more = {name: _given(name, x) for name, x in call.more().items() if x is not None}
+        dtypes = {**problem.dtypes, **{name: x.dtype for name, x in more.items()}}
+        return replace(problem.with_operands({name: x.array for name, x in more.items()}), dtypes=dtypes)
     except (UsageError, *UNKNOWN_ARGUMENTS) as error:
         raise NotCovered(str(error)) from None
 

@@ -147,6 +147,11 @@ class Call:
     data: Callable[[], Mapping[str, Any]] = dict
     outputs: Callable[..., Outputs] = lambda *outputs: outputs
     exactly: Call | None = None
+    #: Of a backward op: the gradient in the op's output, and the operands whose gradients are its results, in order.
+    seed: Seen | None = None
+    wrt: tuple[str, ...] = ()
+    #: Operands that no case has, for the reference alone, such as what the forward pass kept.
+    more: Callable[[], Mapping[str, Seen | None]] = dict
 
     def but_for(self, what: str, condition: object = True) -> Call:
         """The call has something that the op lacks."""
@@ -170,6 +175,16 @@ class Call:
     def with_data(self, data: Callable[[], Mapping[str, Any]]) -> Call:
         """`data` gives operands for the problem alone. It is called only if there are values, and may `need` some."""
         return replace(self, data=lambda: {**self.data(), **data()})
+
+    def with_more(self, more: Callable[[], Mapping[str, Seen | None]]) -> Call:
+        return replace(self, more=lambda: {**self.more(), **more()})
+
+    def backward(self, seed: Seen, *wrt: str) -> Call:
+        """For the function that gives this call's gradients."""
+        operands = {
+            name: replace(x, needs_gradient=True) if name in wrt and x else x for name, x in self.operands.items()
+        }
+        return replace(self, operands=operands, seed=seed, wrt=wrt)
 
     def giving(self, outputs: Callable[..., Outputs]) -> Call:
         """`outputs` gets the function's results, and gives those that the call so far expects. None is not judged."""

@@ -65,6 +65,7 @@ class Bindings:
         word, ops = name.strip().lower(), self.catalog.ops
         if "." not in word or self.full_name(name):
             last = (self.full_name(name) or word).rpartition(".")[2].strip("_")
+            last = last.removeprefix("linalg_").removesuffix("_backward")
             others = {word: op for shared in self.shared for word, op in shared.get("OTHER_NAMES", {}).items()}
             module = self.full_name(name).rpartition(".")[0].rpartition(".")[2]
             for found in (others.get(f"{module}.{last}"), last, others.get(last)):

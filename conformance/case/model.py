@@ -134,6 +134,9 @@ class Op:
     storage: Callable[[Settings], str] = lambda settings: ""
     #: The parameters that a user's own operands settle. It gets the parameters so far, and then the operands by name.
     implied: Callable[..., Mapping[str, Any]] = lambda params, /, **operands: {}
+    #: The kind and the parameters of the cases that a user's values are like, where only the op can tell. It gets the
+    #: reference's options, and then the operands by name.
+    resembles: Callable[..., Mapping[str, Any]] = lambda options, /, **operands: {}
     #: The opt-in variants that it is for: `tf32` in every framework, or `torch+fixes` in one.
     variants: Sequence[str] = ()
     has_gradient: bool = True

@@ -50,7 +50,7 @@ def _in_chunks(whole: Problem, outputs: Sequence[Array | None]) -> Examined:
     findings, among, worst, most = [], tuple(EXPLANATIONS), "", -1.0
     for chunk in chunks_of(whole, size):
         problem = chunk.problem(whole)
-        _require_memory(problem, 0 if chunk.parts else size)
+        require_memory(problem, 0 if chunk.parts else size)
         expectation = expect_values(problem)
         form = _form(expectation, chunk)
         if not _fits(form, outputs):
@@ -65,7 +65,7 @@ def _in_chunks(whole: Problem, outputs: Sequence[Array | None]) -> Examined:
     return replace(form, finding=together(findings), worst=worst)
 
 
-def _require_memory(problem: Problem, output_size: int) -> None:
+def require_memory(problem: Problem, output_size: int) -> None:
     elements = output_size + sum(x.size for x in problem.operands.values())
     if elements > MOST_ELEMENTS and (needed := elements * BYTES_AN_ELEMENT) > (
         free := psutil.virtual_memory().available

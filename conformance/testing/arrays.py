@@ -22,6 +22,11 @@ def framework_of(value: Any) -> str:
     return next(owners, "")
 
 
+def backend_holding(array: Any) -> Any:
+    """That of an array's framework and device, with no setting applied."""
+    return importlib.import_module(f"conformance.worker.backends.{framework_of(array)}.backend").BACKEND.holding(array)
+
+
 def flattened(got: Any) -> list[Any]:
     """The arrays of a result, which may lie in tuples, lists and dicts."""
     if isinstance(got, Mapping | tuple | list):

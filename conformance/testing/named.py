@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.bindings.problems import bound, outputs_of, problem_of_call
-from conformance.bindings.seen import NotCovered, Seen
+from conformance.bindings.seen import NotCovered, Seen, need
 from conformance.bindings.table import Bindings
 from conformance.case.catalog import Catalog
 from conformance.case.model import Op
@@ -38,7 +38,7 @@ def named_subject(
     suite: str | Path | None,
 ) -> Subject | None:
     """None if `reference` is a function that no binding knows, or whose binding declines these arguments."""
-    bindings = _bindings(suite)
+    bindings = bindings_of(suite)
     is_name = isinstance(reference, str)
     name = bindings.full_name(reference) if is_name else bindings.name_of(reference)
     if not name:
@@ -77,6 +77,7 @@ def _of_function(
 ) -> Subject:
     args, kwargs = [as_seen(one) for one in arguments], {key: as_seen(one) for key, one in keywords.items()}
     call = bound(bindings.functions[name], args, kwargs)
+    need(call.seed is None, "its being a backward op, which `audit` judges")
     problem = problem_of_call(bindings.catalog, call, next(y.dtype for y in results if y))
     shown = [*map(_shown, args), *(f"{key}={_shown(one)}" for key, one in kwargs.items())]
     return Subject(f"{name}({', '.join(shown)})", call.op, problem, outputs_of(call, results))
@@ -89,5 +90,5 @@ def _shown(value: Any) -> str:
 
 
 @cache
-def _bindings(suite: str | Path | None) -> Bindings:
+def bindings_of(suite: str | Path | None) -> Bindings:
     return Bindings(Catalog([Path(suite)] if suite else []))

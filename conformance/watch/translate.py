@@ -66,7 +66,7 @@ class Tables:
             if recorded.autocast:
                 call = self.autocast(call, recorded.autocast, recorded.result)
             call = call.but_for("a number's digits", recorded.is_blurred)
-            return Translated(self._cases(call), call.differs)
+            return Translated(self.cases_of(call), call.differs)
         except (NotCovered, UsageError) as error:
             return Translated(why_not=str(error).partition(". ")[0])
         except UNKNOWN_ARGUMENTS:
@@ -74,7 +74,7 @@ class Tables:
             odd = (one.what for one in values if isinstance(one, Other) and " " in one.what)
             return Translated(why_not=next(odd, "arguments that the op does not take"))
 
-    def _cases(self, call: Call) -> tuple[Case, ...]:
+    def cases_of(self, call: Call) -> tuple[Case, ...]:
         op, given = self.catalog.op(call.op), {name: x for name, x in call.operands.items() if x is not None}
         arrays = {name: x for name, x in given.items() if isinstance(x, Seen)}
         values: dict[str, Any] = {"kind": "normal" if "normal" in op.kinds else op.kinds[0]}

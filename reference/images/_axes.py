@@ -74,8 +74,14 @@ def places_of_maxima(x: Array, windows: Sequence[Windows]) -> Array:
     return places
 
 
-def gradient_of_maxima(x: Array, dy: Array, windows: Sequence[Windows]) -> Uncertain:
-    """Each cotangent goes to its window's maximum. Where several inputs tie for that, any of them may get it."""
+def gradient_of_maxima(x: Array, dy: Array, windows: Sequence[Windows], kept: Array | None = None) -> Uncertain:
+    """Each cotangent goes to its window's maximum. Where several inputs tie for that, any of them may get it.
+
+    If a forward pass has `kept` each maximum's place in its channel, those count.
+    """
+    if kept is not None:
+        starts = math.prod(x.shape[2:]) * np.arange(len(x) * x.shape[1]).reshape(x.shape[:2] + (1,) * (x.ndim - 2))
+        return Uncertain({"x": scattered(dy, starts + kept, x)}, {})
     places = places_of_maxima(x, windows)
     rivals = [numbered(x)]
     for axis, covered in enumerate(windows, 2):

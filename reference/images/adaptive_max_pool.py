@@ -16,5 +16,5 @@ def reference(x: Array, *, sizes: Sequence[int]) -> Array:
     return gathered(x, places_of_maxima(x, list(map(adaptive, x.shape[2:], sizes))))
 
 
-def gradient(x: Array, dy: Array, *, sizes: Sequence[int]) -> Uncertain:
-    return gradient_of_maxima(x, dy, list(map(adaptive, x.shape[2:], sizes)))
+def gradient(x: Array, dy: Array, places: Array | None = None, *, sizes: Sequence[int]) -> Uncertain:
+    return gradient_of_maxima(x, dy, list(map(adaptive, x.shape[2:], sizes)), places)

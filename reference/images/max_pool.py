@@ -21,5 +21,7 @@ def reference(x: Array, *, windows: Sequence[Window], dilation: int) -> Array:
     return gathered(x, places_of_maxima(x, _covered(x, windows, dilation)))
 
 
-def gradient(x: Array, dy: Array, *, windows: Sequence[Window], dilation: int) -> Uncertain:
-    return gradient_of_maxima(x, dy, _covered(x, windows, dilation))
+def gradient(
+    x: Array, dy: Array, places: Array | None = None, *, windows: Sequence[Window], dilation: int
+) -> Uncertain:
+    return gradient_of_maxima(x, dy, _covered(x, windows, dilation), places)

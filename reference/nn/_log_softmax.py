@@ -31,8 +31,10 @@ def _tangent(x: Array, dx: Array, precision: Precision, *, axis: Axes) -> Bounde
     return change_of(log_softmax(x, precision, axis=axis), dx, axis)
 
 
-def _gradient(x: Array, dy: Array, precision: Precision, *, axis: Axes) -> Bounded:
-    return pulled_back(log_softmax(x, precision, axis=axis), Bounded.exact(dy, precision), axis)
+def _gradient(x: Array, dy: Array, precision: Precision, y: Array | None = None, *, axis: Axes) -> Bounded:
+    """If the stored output `y` is given, that counts, and not x."""
+    logs = log_softmax(x, precision, axis=axis) if y is None else Bounded.exact(y, precision).rounded()
+    return pulled_back(logs, Bounded.exact(dy, precision), axis)
 
 
 REFERENCE = Reference(log_softmax, Accumulated(), _tangent, _gradient, splits=splits)

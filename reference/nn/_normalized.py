@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ class Layer:
     """`x` is in a shape whose `axes` make up a group, and beside which the weights have the shape `spread`.
 
     `given` has a mean and a variance to use in place of the group's. `is_unit` makes the norm 1, not the mean square.
+    `kept` has the mean and the scale that a forward pass kept, which stand for the group's own.
     """
 
     x: Array
@@ -28,6 +29,12 @@ class Layer:
     is_centred: bool = True
     is_unit: bool = False
     given: tuple[Array, Array] | None = None
+    kept: tuple[Array | None, Array] | None = None
+
+    @property
+    def groups_shape(self) -> tuple[int, ...]:
+        axes = {at % self.x.ndim for at in self.axes}
+        return tuple(1 if at in axes else size for at, size in enumerate(self.x.shape))
 
     @property
     def count(self) -> int:
@@ -41,6 +48,8 @@ class Layer:
     def mean(self) -> Array:
         if self.given:
             return self.given[0].reshape(self.spread)
+        if self.kept and self.kept[0] is not None:
+            return self.kept[0].reshape(self.groups_shape)
         return self._average(self.x) if self.is_centred else np.zeros(())
 
     @cached_property
@@ -49,6 +58,8 @@ class Layer:
 
     @cached_property
     def variance(self) -> Array:
+        if self.kept:
+            return np.asarray(self.kept[1].reshape(self.groups_shape) ** -2 - self.eps)
         return self.given[1].reshape(self.spread) if self.given else self._average(np.square(self.deviations))
 
     @cached_property
@@ -64,14 +75,25 @@ class Layer:
         typical = np.hypot(self.mean, np.sqrt(self.variance))
         return np.asarray(np.hypot(rounding, math.sqrt(2) * self.precision.unit_of_sums * typical))
 
+    @property
+    def bounded_mean(self) -> Bounded:
+        """As a sum of its own. Where z is stored coarsely, nothing asks a kernel to add in a tree."""
+        adding = self.precision.unit_of_sums * growth(self.count) * np.hypot(self.mean, np.sqrt(self.variance))
+        return Bounded(self.mean, np.hypot(self.shift, adding), self.precision)
+
+    @property
+    def bounded_variance(self) -> Bounded:
+        """Deviations that are each off by `shift` move it by at most 2 σ shift."""
+        variance = Bounded.exact(self.variance, self.precision)
+        if self.given:
+            return variance
+        adding = self.precision.unit_of_sums * growth(self.count) * self.variance
+        return variance.widened(np.hypot(adding, 2 * np.sqrt(self.variance) * self.shift))
+
     @cached_property
     def scale(self) -> Bounded:
-        """It may be stored. Deviations that are each off by `shift` move the variance by at most 2 σ shift."""
-        variance = Bounded.exact(self.variance, self.precision)
-        if not self.given:
-            adding = self.precision.unit_of_sums * growth(self.count) * self.variance
-            variance = variance.widened(np.hypot(adding, 2 * np.sqrt(self.variance) * self.shift))
-        scale = 1 / (variance * (self.count if self.is_unit else 1) + self.eps).sqrt()
+        """It may be stored."""
+        scale = 1 / (self.bounded_variance * (self.count if self.is_unit else 1) + self.eps).sqrt()
         return scale.stored().sharing(scale.value)
 
     def z_times(self, w: Array | float) -> Bounded:
@@ -105,14 +127,43 @@ class Layer:
         return (centred - along_z) * self.scale
 
 
-def reference(parts: Layer, x: Array, w: Array | None = None, b: Array | None = None) -> Answer:
-    """Beside an infinite value, the others are 0 or NaN."""
+def _kept(
+    layer: Layer, running_mean: Array | None, running_variance: Array | None, momentum: float
+) -> dict[str, Bounded]:
+    """What a kernel keeps for the backward pass, and the new running moments, whose variance is unbiased."""
+    found = {"mean": layer.bounded_mean} if layer.is_centred else {}
+    found["scale"] = layer.scale
+    if running_mean is None or running_variance is None:
+        return found
+    unbiased = layer.bounded_variance * layer.count / (layer.count - 1)
+    staying = 1 - Bounded.exact(momentum, layer.precision).rounded()
+    for name, old, new in (
+        ("running_mean", running_mean, found["mean"]),
+        ("running_variance", running_variance, unbiased),
+    ):
+        found[name] = (staying * old.reshape(new.shape)).stored() + (new.stored() * momentum).stored()
+    return found
+
+
+def reference(
+    parts: Layer,
+    x: Array,
+    w: Array | None = None,
+    b: Array | None = None,
+    running_mean: Array | None = None,
+    running_variance: Array | None = None,
+    *,
+    keeps: bool = False,
+    momentum: float = 0.1,
+) -> Answer:
+    """Beside an infinite value, the others are 0 or NaN. With `keeps`, the moments are outputs too."""
     y = parts.z_times(parts.weight(w))
     if b is not None:
         y = y + Bounded.exact(b.reshape(parts.spread), parts.precision).stored()
     is_infinite = np.isinf(parts.variance)
     may_signal = np.broadcast_to(is_infinite, y.shape).reshape(x.shape) if is_infinite.any() else False
-    return Answer({"y": y.reshape(x.shape)}, may_signal=may_signal)
+    kept = _kept(parts, running_mean, running_variance, momentum) if keeps else {}
+    return Answer({"y": y.reshape(x.shape), **kept}, may_signal=may_signal)
 
 
 def tangent(
@@ -126,8 +177,17 @@ def tangent(
     return dy.reshape(dx.shape)
 
 
-def gradient(parts: Layer, dy: Array, w: Array | None = None, b: Array | None = None) -> dict[str, Bounded]:
+def gradient(
+    parts: Layer,
+    dy: Array,
+    w: Array | None = None,
+    b: Array | None = None,
+    kept_mean: Array | None = None,
+    kept_scale: Array | None = None,
+) -> dict[str, Bounded]:
     """dy w may be stored. In a group of one, its mean has the same rounding, which then cancels."""
+    if kept_scale is not None:
+        parts = replace(parts, kept=(kept_mean, kept_scale), eps=0)
     seed = Bounded.exact(dy.reshape(parts.x.shape), parts.precision)
     dz = seed * parts.weight(w)
     found = {"x": parts.projected(dz.stored() if parts.count > 1 else dz).reshape(dy.shape)}

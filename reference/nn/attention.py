@@ -40,12 +40,21 @@ def _over(seen: Array, weights: Bounded, values: Array) -> Bounded:
 
 @dataclass(frozen=True)
 class Weights:
-    """`p` is P as a fused kernel stores it, with some elements subnormal."""
+    """`p` is P as a fused kernel stores it, with some elements subnormal. `powers` are exp(logits − `top`)."""
 
     logits: Bounded
     p: Bounded
     seen: Array
     factor: float
+    top: Bounded
+    powers: Bounded
+
+    @property
+    def log_total(self) -> Bounded:
+        """ln Σ exp(logits), which a fused kernel keeps for its backward pass. It is anything for a row with no key."""
+        found = (self.powers.stored().sum(-1).log() + self.top).reshape(self.seen.shape[:-1])
+        has_keys = self.seen.any(-1)
+        return replace(found, value=np.where(has_keys, found.value, 0), error=np.where(has_keys, found.error, np.inf))
 
     def hides_non_finite(self, *operands: Array) -> bool:
         return not self.seen.all() and not all(np.isfinite(x).all() for x in operands)
@@ -71,19 +80,22 @@ def parts(
     logits = logits.where(seen, -np.inf)
     seen = np.broadcast_to(seen, logits.shape)
     if not seen.size:
-        return Weights(logits, logits, seen, factor)
+        return Weights(logits, logits, seen, factor, logits, logits)
     place = logits.value.argmax(-1, keepdims=True)
-    shifted = logits - logits.moved(lambda x: np.take_along_axis(x, place, -1))
+    top = logits.moved(lambda x: np.take_along_axis(x, place, -1))
+    shifted = logits - top
     powers = replace(shifted, error=np.where(np.arange(seen.shape[-1]) == place, 0, shifted.error)).exp()
-    return Weights(logits, (powers / powers.sum(-1)).where(seen).stored(), seen, factor)
+    return Weights(logits, (powers / powers.sum(-1)).where(seen).stored(), seen, factor, top, powers)
 
 
-def reference(parts: Weights, q: Array, k: Array, v: Array) -> Answer:
+def reference(parts: Weights, q: Array, k: Array, v: Array, *, keeps: bool = False) -> Answer:
+    """With `keeps`, what is kept for the backward pass is an output too."""
     y = _over(parts.seen, parts.p, _for(q, v))
     is_spoilt = np.asarray(~np.isfinite(_for(q, k)).all(-1) | ~np.isfinite(_for(q, v)).all(-1))
     hides_spoilt = (~parts.seen & is_spoilt[..., None, :]).any(-1) & np.isfinite(y.value).all(-1)
     is_empty = np.broadcast_to(~parts.seen.any(-1), y.shape[:-1])
-    return Answer({"y": y}, may_signal=is_empty, may_break_down=hides_spoilt)
+    outputs = {"y": y, "log_total": parts.log_total} if keeps else {"y": y}
+    return Answer(outputs, may_signal=is_empty, may_break_down=hides_spoilt)
 
 
 def tangent(
@@ -97,17 +109,33 @@ def tangent(
     return Uncertain({"y": dy}, {}, parts.hides_non_finite(q, k, v))
 
 
-def gradient(parts: Weights, q: Array, k: Array, v: Array, dy: Array, mask: Array | None = None) -> Uncertain:
+def gradient(
+    parts: Weights,
+    q: Array,
+    k: Array,
+    v: Array,
+    dy: Array,
+    mask: Array | None = None,
+    y: Array | None = None,
+    log_total: Array | None = None,
+) -> Uncertain:
     """The logits' gradient is P (dP − δ), where dP = dy vᵀ, and δ = Σ P dP along a row.
 
     A fused kernel works P out again from the logits, so their errors no longer cancel. It takes δ as Σ dy y, from the
     stored output. All keys of a row share the error of δ, which moves the gradient in q by that times |P k|.
+    If it is given `y` and `log_total`, those count, and the keys may be only some of a row's.
     """
     seen, precision, keys, values = parts.seen, parts.p.precision, _for(q, k), _for(q, v)
     p = parts.p.widened(parts.p.value * parts.logits.rounded().error)
+    if log_total is not None:
+        share = np.exp(parts.log_total.value - log_total)[..., None]
+        p = (p * share).where(seen)
+        p = p.widened(np.minimum(p.size, precision.underflow))
     dp = (Bounded.exact(dy, precision) @ nm.adjoint(values)).where(seen).stored()
-    y, mean_key = (parts.p.value @ np.where(np.isfinite(x), x, 0) for x in (values, keys))
-    delta = (p * dp).sum(-1).widened((Bounded.exact(y, precision).stored() * dy).sum(-1).error)
+    mean_value, mean_key = (p.value @ np.where(np.isfinite(x), x, 0) for x in (values, keys))
+    from_output = (Bounded.exact(mean_value if y is None else y, precision).stored() * dy).sum(-1)
+    delta = (p * dp).sum(-1).widened(from_output.error)
+    delta = delta if y is None else replace(delta, value=from_output.value)
     dlogits = (p * (dp - delta)).where(seen).stored()
     dq = _over(seen, dlogits, keys).widened(delta.error * abs(mean_key))
     dk, dv = (_over(nm.adjoint(seen), a.moved(nm.adjoint), b) for a, b in ((dlogits, q), (p, dy)))

@@ -20,13 +20,17 @@ def reference(x: Array, precision: Precision, *, axis: Axes) -> Bounded:
 
 def tangent(x: Array, dx: Array, precision: Precision, *, axis: Axes) -> Bounded:
     """p dx − p Σ p dx. The sum, and each of its terms, may be stored."""
-    p = reference(x, precision, axis=axis)
+    return _change(reference(x, precision, axis=axis), dx, axis)
+
+
+def _change(p: Bounded, dx: Array, axis: Axes) -> Bounded:
     terms = (p * dx).stored()
-    return terms - p * terms.sum(axis if x.ndim else ()).stored()
+    return terms - p * terms.sum(axis if dx.ndim else ()).stored()
 
 
-def gradient(x: Array, dy: Array, precision: Precision, *, axis: Axes) -> Bounded:
-    return tangent(x, dy, precision, axis=axis)
+def gradient(x: Array, dy: Array, precision: Precision, y: Array | None = None, *, axis: Axes) -> Bounded:
+    """If the stored output `y` is given, that counts, and not x."""
+    return _change(reference(x, precision, axis=axis) if y is None else Bounded.exact(y, precision), dy, axis)
 
 
 def splits(x: Array, *, axis: Axes) -> list[Split]:

@@ -45,11 +45,11 @@ def helpers(package, rng):
 
 
 def functions_of(package):
-    """Those that the installed release has."""
+    """Those that the installed release has. torch's aten ops are tested as `audit` meets them."""
     for name in (package, *MODULES.get(package, ())):
         importlib.import_module(name)
     for name in BINDINGS.functions:
-        if name.startswith(f"{package}.") and ".Tracer." not in name and ".Variable." not in name:
+        if name.startswith(f"{package}.") and not any(part in name for part in (".Tracer.", ".Variable.", ".aten.")):
             found = reduce(lambda owner, part: getattr(owner, part, None), name.split(".")[1:], __import__(package))
             if callable(found) and not any(f".{name}".endswith(f".{one}") for one in ONLY_WATCHED):
                 yield name, found

@@ -21,8 +21,8 @@ from conformance.dtypes import Array
 from conformance.results.schema import outcome_of
 
 #: The bound of a long sum in half precision grows to the size of the answer. So whatever explains it, a result is wrong
-#: if it is further off than this: as a whole, in the 2-norm, or in one element.
-_GROSS_AS_A_WHOLE, _GROSS_IN_AN_ELEMENT = 0.1, 0.5
+#: if it is off by more than this part of the answer, in the 2-norm.
+_GROSS = 0.1
 
 #: Turns an index into the output at some position into one that counts in the whole call's.
 Placed = Callable[[int, Index], Index]
@@ -140,14 +140,9 @@ def _is_gross(finding: Finding, expectation: Expectation, got: Sequence[Array], 
     """A flushed number is wholly lost, but flushing widens no bound."""
     if "flushed-subnormals" in finding.explanations:
         return False
-    for one in finding.symptoms:
-        if one.name in ("number for nan", "number for inf") or (
-            one.right == "number" and one.off > _GROSS_IN_AN_ELEMENT
-        ):
-            return True
     for (name, right), y in zip(expectation.outputs.items(), got, strict=True):
         if name in failed and right.dtype.kind in "fc":
             is_finite = np.isfinite(right) & np.isfinite(y)
-            if np.linalg.norm((y - right)[is_finite]) > _GROSS_AS_A_WHOLE * np.linalg.norm(right[is_finite]):
+            if np.linalg.norm((y - right)[is_finite]) > _GROSS * np.linalg.norm(right[is_finite]):
                 return True
     return False

@@ -46,8 +46,8 @@ class Judged:
     """`reason` says why a call is not judged, or why its explanation does not excuse it. `op` is that of the suite.
 
     `looks` has the symptoms and the first explanation in words. `non_finite` is None if the result is finite.
-    A call that failed has `save`, which writes its operands and `reproduce.py` into a folder, and returns the script's
-    path. It holds on to the program's arrays, so call it or drop it before the program goes on.
+    A call that failed has `save`, which writes its operands and `reproduce.py` into a folder, and returns the path
+    to show. It holds on to the program's arrays, so call it or drop it before the program goes on.
     """
 
     state: State

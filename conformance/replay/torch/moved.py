@@ -79,6 +79,8 @@ class MovedPlayer(Player):
             return values.copy_(moved) if place in step.writes else moved
 
         arguments = self.arguments(step, read)
+        if step.name.startswith("fused_") and sort is Sort.ELEMENTWISE:
+            arguments.update(self._moved_numbers(arguments, self._moves.of(registers)))
         found = self.called(step, arguments)
         if step.results and step.results[0]:
             found[0] = self._with_cancellation(step, arguments, found[0], self._moves.of(registers))
@@ -94,6 +96,13 @@ class MovedPlayer(Player):
         for place in step.writes:
             self.read(place).copy_(rounded(place, self.read(place)))
         return [rounded(place, values) for place, values in zip(step.results, found, strict=False)]
+
+    def _moved_numbers(self, arguments: dict[str, Any], unit: float) -> dict[str, float]:
+        """An optimizer's kernel may round β before it works out 1 − β."""
+        numbers = {name: value for name, value in arguments.items() if type(value) is float and value % 1}
+        return {
+            name: float(self._moved(torch.tensor(value, dtype=torch.float64), unit)) for name, value in numbers.items()
+        }
 
     def _units_of_arguments(self, step: Step, registers: Format, adding: float) -> dict[Place, float]:
         """A sum errs by a part of its terms where they cancel, which moving one of its arguments shows."""

@@ -12,6 +12,9 @@ from torch.utils._pytree import tree_leaves, tree_map
 from conformance.replay.torch.recorder import Slot
 from conformance.replay.torch.steps import Place, Step, name_of
 
+#: The arguments of a gradient scaler, which kernels take only in float32.
+_ALWAYS_SINGLE = {"found_inf", "grad_scale", "inv_scale"}
+
 
 class OtherPath(Exception):
     """A value that steers the function is not the recorded one, so the later steps do not follow."""
@@ -142,6 +145,8 @@ class Player:
             defaults.update(eps=min(own.eps, torch.finfo(torch.float32).eps))
         arguments.update({name: value for name, value in defaults.items() if arguments.get(name) is None})
         arguments.update({name: False for name in ("half_to_float", "pin_memory") if name in arguments})
+        for name in arguments.keys() & _ALWAYS_SINGLE:
+            arguments[name] = None if arguments[name] is None else arguments[name].float()
         return dict(arguments)
 
     def called(self, step: Step, arguments: dict[str, Any]) -> list[Any]:

@@ -130,6 +130,8 @@ class Recorder(TorchDispatchMode):
         }
         is_backward = torch._C._current_autograd_node() is not None
         factors = _allowed_factors(op, reads, device)
+        outs = [arguments[one.name] for one in op._schema.arguments if one.is_out and one.name in arguments]
+        reads = [place for place in reads if not any(place is out for out in outs)] if outs else reads
         step = Step(op, arguments, reads, writes, results, device, is_backward, factors, number, decisions)
         self.steps.append(step)
         for slot in (self.slots[place.slot] for place in step.outputs):

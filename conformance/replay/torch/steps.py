@@ -86,6 +86,7 @@ _NAMES = {
     Sort.ELEMENTWISE: """
         arange elu_backward glu glu_backward hardsigmoid_backward hardswish hardswish_backward leaky_relu
         leaky_relu_backward linspace log_sigmoid_backward log_sigmoid_forward mish_backward polar softplus_backward
+        amp_foreach_non_finite_check_and_unscale fused_adagrad fused_adam fused_adamw fused_sgd native_dropout_backward
     """,
 }
 _SORTS = {name: sort for sort, names in _NAMES.items() for name in names.split()}

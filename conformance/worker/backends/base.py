@@ -72,6 +72,11 @@ class Backend(HostArrays, abc.ABC):
         backend.place = place
         return backend
 
+    @classmethod
+    def holding(cls: type[SomeBackend], array: Any) -> SomeBackend:
+        """As found, on the array's device. It can `describe` that too."""
+        return cls.as_found(cls.__new__(cls).device_of(array))
+
     def found_devices(self, count: int) -> None:
         self.count = count
         if self.index >= count:

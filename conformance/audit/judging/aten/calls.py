@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -50,6 +50,43 @@ class LiveCall:
     def of(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> LiveCall:
         return LiveCall(op, by_name(op, args, dict(kwargs)))
 
+    def as_given(self, changed: Callable[[Any], Any] = lambda value: value) -> tuple[list[Any], dict[str, Any]]:
+        """The operands in order and by name, as the dispatcher gives them."""
+        operands = self.operands
+        ordered = [one.name for one in self.op._schema.arguments if not one.kwarg_only and one.name in operands]
+        named = {name: changed(value) for name, value in operands.items() if name not in ordered}
+        return [changed(operands[name]) for name in ordered], named
+
+    def takes(self, name: str) -> bool:
+        return any(one.name == name for one in self.op._schema.arguments)
+
+    def argument(self, name: str) -> Any:
+        """Its default if it is left out, and None if the op has no such argument."""
+        defaults = (one.default_value for one in self.op._schema.arguments if one.name == name)
+        return self.arguments[name] if name in self.arguments else next(defaults, None)
+
+    @property
+    def operands(self) -> dict[str, Any]:
+        """The arguments that the call reads."""
+        return {name: value for name, value in self.arguments.items() if name not in self.out_names}
+
+    @property
+    def _device_types(self) -> set[str]:
+        asked_for = [torch.device(self.arguments["device"])] if self.arguments.get("device") else []
+        return {device.type for device in (*asked_for, *(x.device for x in tensors_in(dict(self.arguments))))}
+
+    @property
+    def is_on_a_gpu(self) -> bool:
+        return "cuda" in self._device_types
+
+    @property
+    def is_on_the_cpu(self) -> bool:
+        return self._device_types <= {"cpu"}
+
+    @property
+    def outs(self) -> list[Any]:
+        return tensors_in([self.arguments.get(name) for name in self.out_names])
+
     @property
     def out_names(self) -> list[str]:
         """Those of `out=` and its kin, whose old values do not matter."""
@@ -72,5 +109,5 @@ class LiveCall:
     def outputs(self, result: Any) -> list[Any]:
         """What the op returned, with None for what is no tensor, and then what else it wrote."""
         returned = [] if result is None else [y if isinstance(y, torch.Tensor) else None for y in tree_leaves(result)]
-        written = [*self.overwritten, *tensors_in([self.arguments[name] for name in self.out_names])]
+        written = [*self.outs, *self.overwritten]
         return [*returned, *(x for x in written if not any(x is y for y in returned))]

@@ -2,44 +2,120 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
+from torch._decomp import decomposition_table
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.samples import Sample
+from conformance.audit.judging.evidence import Posed
 from conformance.checks.formats import TF32, format_of, has_format
 from conformance.checks.functions import OwnFunction, output_names
 from conformance.checks.measured import Measured
 from conformance.checks.precision import Precision
 from conformance.checks.problem import Problem
 from conformance.checks.recorded import recorded
+from conformance.errors import CannotJudge
+from conformance.replay.torch.player import widened
 from conformance.replay.torch.recorder import Recorder
-from conformance.replay.torch.recording import TorchRecording, as_array
-from conformance.replay.torch.steps import name_of
+from conformance.replay.torch.recording import TorchRecording, as_array, is_inexact
+from conformance.replay.torch.steps import Sort, name_of, plain_name, sort_of
+from conformance.testing.arrays import as_given
+
+#: How the names begin of ops whose right answers differ by more than rounding: in ties, signs or rounded coordinates.
+_SEVERAL_ANSWERS = (
+    *("topk", "sort", "kthvalue", "mode", "median", "nanmedian", "unique", "histc", "histogram"),
+    *("linalg_e", "linalg_l", "linalg_qr", "linalg_s", "linalg_inv", "linalg_cholesky", "linalg_pinv", "geqrf"),
+    *("upsample_bi", "upsample_tri", "upsample_linear", "upsample_lanczos", "ctc_loss_backward"),
+)
+#: Their other outputs are workspaces, which each device fills in its own way.
+_ONLY_THE_FIRST = ("embedding_bag", "embedding_bag_forward_only", "log_sigmoid_forward", "ctc_loss")
 
 
-def second_opinion(call: LiveCall, outputs: Sequence[Any], cuts_to_tf32: bool) -> Problem:
-    """For a call and its outputs on the CPU. The problem has those outputs that are not None.
+def _require_another_kernel(sample: Sample, ran_on_the_cpu: bool) -> None:
+    name, tensors = plain_name(sample.call.op), tensors_in([sample.call.operands, list(sample.outputs)])
+    if ran_on_the_cpu and all(widened(x.dtype) == x.dtype for x in tensors):
+        raise CannotJudge("a second opinion would come from the very same kernel")
+    if name.startswith(_SEVERAL_ANSWERS) or (name in ("to_copy", "copy") and not is_inexact(sample.outputs[0])):
+        raise CannotJudge("it has several right answers, of which a second opinion gives only one")
+    if "attention" in name:
+        raise CannotJudge("fused attention has no second opinion")
 
-    The step is written down from them, so the op itself runs only in double precision.
+
+def second_opinion(sample: Sample, ran_on_the_cpu: bool, cuts_to_tf32: bool) -> Posed:
+    """For a sample on the host. The step is written down from it, so the op itself runs only in double precision."""
+    _require_another_kernel(sample, ran_on_the_cpu)
+    op, outputs = sample.call.op, sample.outputs
+
+    def as_one_step(recorder: Recorder, arguments: dict[str, Any]) -> list[Any]:
+        outs = {name: outputs[at].clone() for at, name in enumerate(sample.call.out_names)}
+        written = [*outs.values(), *LiveCall(op, arguments).overwritten]
+        results = [y if y is None else y.clone() for y in outputs[: len(outputs) - len(written)]]
+        cut_to = TF32 if cuts_to_tf32 and sort_of(op) is Sort.PRODUCT else None
+        recorder.write_down(op, {**arguments, **outs}, results, cut_to)
+        return [*results, *written]
+
+    return _posed(sample, as_one_step)
+
+
+def by_its_formula(sample: Sample) -> Posed | None:
+    """The same from the steps that torch itself writes the op in, if it does.
+
+    Terms may cancel between them, as in 1 − sigmoid(x), and no move of the operands shows that.
     """
-    arguments = tree_map_only(torch.Tensor, lambda x: x.clone(), dict(call.arguments))
+    call = sample.call
+    formula = decomposition_table.get(call.op)
+    if call.op._schema.is_mutable or getattr(formula, "__module__", "") != "torch._decomp.decompositions":
+        return None
+
+    def as_its_steps(recorder: Recorder, arguments: dict[str, Any]) -> list[Any]:
+        ordered, named = LiveCall(call.op, arguments).as_given()
+        with recorder:
+            return list(tree_leaves(formula(*ordered, **named)))
+
+    try:
+        return _posed(sample, as_its_steps)
+    except (CannotJudge, RuntimeError, ValueError, AssertionError):  # It does not take all that the op does.
+        return None
+
+
+def _posed(sample: Sample, record: Callable[[Recorder, dict[str, Any]], list[Any]]) -> Posed:
+    """`record` gets copies of the arguments, and gives the tensors that stand for the outputs in its steps."""
+    arguments, recorder = tree_map_only(torch.Tensor, lambda x: x.clone(), sample.call.operands), Recorder()
     operands = {f"operand {at + 1}": x for at, x in enumerate(tensors_in(arguments))}
-    recorder = Recorder()
     places = {name: recorder.operand(x) for name, x in operands.items()}
-    own = LiveCall(call.op, arguments)
-    written = [*own.overwritten, *tensors_in([arguments[name] for name in own.out_names])]
-    results = [y if y is None else y.clone() for y in outputs[: len(outputs) - len(written)]]
-    recorder.write_down(call.op, arguments, results, TF32 if cuts_to_tf32 else None)
-    judged = [mine for mine, y in zip([*results, *written], outputs, strict=True) if y is not None]
+    is_first_alone = plain_name(sample.call.op) in _ONLY_THE_FIRST
+    outputs = [None if at and is_first_alone else y for at, y in enumerate(sample.outputs)]
+    judged = [own for own, y in zip(record(recorder, arguments), outputs, strict=True) if y is not None]
     recording = TorchRecording(recorder, places, dict(zip(output_names(len(judged)), judged, strict=True)), [], True)
     dtypes = [name_of(y.dtype) for y in judged if has_format(name_of(y.dtype))]
     problem = Problem(
-        OwnFunction(call.op, Measured()),
+        OwnFunction(sample.call.op, Measured()),
         {name: as_array(x) for name, x in operands.items()},
         {name: name_of(x.dtype) for name, x in operands.items()},
         Precision.of(sorted(dtypes, key=lambda dtype: format_of(dtype).u)[-1:]),
     )
-    return recorded(lambda problem, gradient: recording, problem)
+    rights = list(recording.exactly(problem.operands).values())
+    arrays = [None if y is None else as_given(y, "a result").array for y in outputs]
+    came = [y for y in arrays if y is not None]
+    # An output after the first that has another shape on the CPU is a workspace.
+    kept = [y if at == 0 or y.shape == rights[at].shape else None for at, y in enumerate(came)]
+    return Posed(recorded(lambda problem, gradient: recording, problem), kept, arrays)
+
+
+def require_one_answer(call: LiveCall) -> None:
+    """Raises `CannotJudge` if the call writes an element twice, since either value may then stay."""
+    name, a = plain_name(call.op), call.arguments
+    if name.endswith(("index_put", "index_put_impl")) and not a.get("accumulate"):
+        writes = torch.ops.aten.index_put(torch.zeros(a["self"].shape), a["indices"], torch.ones(()), True)
+    elif name == "scatter" and "src" in a and "reduce" not in a:
+        writes = torch.zeros(a["self"].shape).scatter_add(a["dim"], a["index"], torch.ones(a["index"].shape))
+    elif name == "index_copy" or (name == "put" and not a.get("accumulate")):
+        writes = a["index"].unique(return_counts=True)[1]
+    else:
+        return
+    if (writes > 1).any():
+        raise CannotJudge("it writes an element twice, and either value may stay")

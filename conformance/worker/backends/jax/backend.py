@@ -89,6 +89,14 @@ class Jax(Backend):
         self._jitted: dict[str, Function] = {}
         self._signatures: set[Any] = set()
 
+    @classmethod
+    def holding(cls, array: Any) -> Jax:
+        device = min(array.devices(), key=lambda one: one.id)
+        backend = cls.as_found(f"{device.platform}:{device.id}")
+        backend.device, backend._kind = device, device.platform
+        backend._allocator = os.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "default")
+        return backend
+
     def describe(self) -> dict[str, Any]:
         found: dict[str, Any] = {
             "platform": "cpu",

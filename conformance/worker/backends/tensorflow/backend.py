@@ -49,6 +49,12 @@ class TensorFlow(Backend):
         self._functions: dict[str, Function] = {}
         self._signatures: set[Any] = set()
 
+    @classmethod
+    def holding(cls, array: Any) -> TensorFlow:
+        backend = cls.as_found(_short(array.device).lower())
+        backend.cards = tf.config.get_visible_devices("GPU")
+        return backend
+
     def describe(self) -> dict[str, Any]:
         found: dict[str, Any] = {
             "platform": "cpu",

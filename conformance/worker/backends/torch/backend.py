@@ -58,6 +58,15 @@ class Torch(Backend):
         if self.is_mapped:
             torch._C._functorch._set_vmap_fallback_enabled(False)  # It would loop over the members, with a warning.
 
+    @classmethod
+    def holding(cls, array: Any) -> Torch:
+        backend = cls.as_found(str(array.device))
+        backend.settings = {}
+        if array.device.type not in ("cpu", "cuda"):
+            backend._other = Accelerator(array.device.type)
+            backend._other.index = backend.index
+        return backend
+
     def _set_up_gpu(self) -> None:
         self.host_bytes = 0
         if not (torch.version.cuda or torch.version.hip):

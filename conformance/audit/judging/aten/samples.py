@@ -1,0 +1,194 @@
+"""Cutting a large call down to a small one of the same op, on its own device."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_map_only
+
+from conformance.audit.judging.aten.axes import Axis, Part
+from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.dtypes import Array
+from conformance.errors import CannotJudge
+
+#: The most elements that are judged at once, which takes seconds and up to 1 GB.
+MOST_ELEMENTS = 1 << 23
+#: An axis keeps this many steps, for its first, its last and its largest values, unless the sample is then too large.
+_FEWEST = 4
+#: A cut must leave less than this share of the sample to be worth it.
+_WORTH_CUTTING = 0.95
+#: Its own stream, so that the program's are left alone, and a call that is judged again gets other steps.
+_RNG = np.random.default_rng(0)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A call, and its outputs by number, with None for those that are not judged.
+
+    `steps` says where each output lies in the whole call's: the indices along each of its dimensions there.
+    """
+
+    call: LiveCall
+    outputs: Sequence[Any]
+    steps: Sequence[Sequence[Array]]
+    is_cut: bool = False
+
+    @staticmethod
+    def whole(call: LiveCall, outputs: Sequence[Any]) -> Sample:
+        return Sample(call, outputs, [[] if y is None else list(map(np.arange, y.shape)) for y in outputs])
+
+    def cut(self, axis: Axis, chosen: Sequence[int]) -> Sample:
+        arguments, outputs, steps = dict(self.call.arguments), list(self.outputs), [list(one) for one in self.steps]
+        for name, dim in axis.arguments.items():
+            if name in arguments:
+                arguments[name] = tree_map_only(
+                    torch.Tensor, lambda x, dim=dim: _taken(x, dim, axis, chosen), arguments[name]
+                )
+        for number, dim in _of_outputs(axis, outputs):
+            steps[number][dim] = steps[number][dim][_entries(outputs[number], dim, axis, chosen)]
+            outputs[number] = _taken(outputs[number], dim, axis, chosen)
+        arguments.update(axis.restated(arguments, chosen))
+        return Sample(LiveCall(self.call.op, arguments), outputs, steps, True)
+
+    def on_the_host(self) -> Sample:
+        def copied(x: Any) -> Any:
+            return x.detach().cpu().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
+
+        arguments, outputs = tree_map_only(torch.Tensor, copied, (dict(self.call.arguments), list(self.outputs)))
+        return replace(self, call=LiveCall(self.call.op, arguments), outputs=outputs)
+
+
+def _has(x: Any, dim: int, axis: Axis) -> bool:
+    return x is not None and -x.ndim <= dim < x.ndim and x.shape[dim] >= axis.steps
+
+
+def _of_arguments(axis: Axis, arguments: Mapping[str, Any]) -> Iterator[tuple[Any, int]]:
+    for name, dim in axis.arguments.items():
+        yield from ((x, dim) for x in tensors_in(arguments.get(name)) if _has(x, dim, axis))
+
+
+def _of_outputs(axis: Axis, outputs: Sequence[Any]) -> list[tuple[int, int]]:
+    dims = dict.fromkeys(range(len(outputs)), axis.outputs) if isinstance(axis.outputs, int) else axis.outputs
+    return [(number, dim) for number, dim in dims.items() if number < len(outputs) and _has(outputs[number], dim, axis)]
+
+
+def _block(x: Any, dim: int, axis: Axis) -> int:
+    return x.shape[dim] // axis.steps if axis.in_blocks else 1
+
+
+def _entries(x: Any, dim: int, axis: Axis, chosen: Sequence[int]) -> Array:
+    block = _block(x, dim, axis)
+    return np.ravel(np.array(chosen)[:, None] * block + np.arange(block))
+
+
+def _taken(x: Any, dim: int, axis: Axis, chosen: Sequence[int]) -> Any:
+    """Not `index_select`, which may first copy all of a tensor that is not contiguous."""
+    if not _has(x, dim, axis):
+        return x
+    return x[(slice(None),) * (dim % x.ndim) + (torch.from_numpy(_entries(x, dim, axis, chosen)).to(x.device),)]
+
+
+def has_sizes(x: Any) -> bool:
+    """Whether it has floating-point values among which torch can find the largest."""
+    return bool((x.is_complex() or (x.is_floating_point() and x.element_size() > 1)) and x.numel())
+
+
+def largest_sizes(x: Any, dim: int | None = None) -> Any:
+    """The largest |x| at each index of a dimension, or in all, on its device. NaN is the largest."""
+    x = x.abs() if x.is_complex() else x
+    others = [at for at in range(x.ndim) if dim is None or at != dim % x.ndim]
+    return (torch.maximum(x.amax(others), -x.amin(others)) if others else x.abs()).to(
+        torch.promote_types(x.dtype, torch.float32)
+    )
+
+
+def _sizes(x: Any, dim: int, axis: Axis) -> Array:
+    sizes, block = largest_sizes(x, dim).cpu().numpy(), _block(x, dim, axis)
+    return np.asarray(sizes[: axis.steps * block].reshape(axis.steps, block).max(1))
+
+
+def choose(count: int, width: int, of_operands: Sequence[Array], of_outputs: Sequence[Array]) -> list[int]:
+    """So many of `count` steps, given their largest sizes in each tensor.
+
+    NaN and Inf in an output come first, above all where the operands have none. Then come the largest values, the two
+    ends, and steps at random.
+    """
+    is_fed = np.zeros(count, bool)
+    for sizes in of_operands:
+        is_fed |= ~np.isfinite(sizes)
+    marks = [~np.isfinite(sizes) & ~is_fed for sizes in of_outputs] + [np.isnan(sizes) for sizes in of_outputs]
+    marks += [np.isinf(sizes) for sizes in of_outputs]
+    finite = [np.where(np.isfinite(sizes), sizes, 0) for sizes in (*of_operands, *of_outputs)]
+    by_size = sorted(finite[: len(of_operands)], key=lambda sizes: -sizes.max()) + finite[len(of_operands) :]
+    largest = [int(sizes.argmax()) for sizes in by_size]
+    wanted = [*(int(mark.argmax()) for mark in marks if mark.any()), *largest[:1], count - 1, 0, *largest[:0:-1]]
+    return sorted(list(dict.fromkeys([*wanted, *_RNG.choice(count, width, replace=False).tolist()]))[:width])
+
+
+def _widths(sample: Sample, axes: Sequence[Axis], part: Part) -> list[int]:
+    """For each axis, how many steps to keep."""
+    tensors = [*tensors_in(dict(sample.call.arguments)), *tensors_in(list(sample.outputs))]
+    having = [
+        {id(x) for x, _ in _of_arguments(axis, sample.call.arguments)}
+        | {id(sample.outputs[number]) for number, _ in _of_outputs(axis, sample.outputs)}
+        for axis in axes
+    ]
+
+    def elements(widths: Sequence[int]) -> float:
+        shares = [width / axis.steps for width, axis in zip(widths, axes, strict=True)]
+        sizes = (
+            x.numel() * math.prod(s for s, ids in zip(shares, having, strict=True) if id(x) in ids) for x in tensors
+        )
+        return float(sum(sizes) + part.scratch * math.prod(shares))
+
+    widths = [axis.steps for axis in axes]
+    for fewest, most in ((_FEWEST, part.most), (1, max(MOST_ELEMENTS // 4, part.most))):
+        while (now := elements(widths)) > most:
+            longest_first = sorted(
+                (at for at, width in enumerate(widths) if width > fewest), key=lambda at: -widths[at]
+            )
+            halved = [[*widths[:at], max(-(-widths[at] // 2), fewest), *widths[at + 1 :]] for at in longest_first]
+            best = min(halved, key=lambda one: round(elements(one) / now, 1), default=widths)
+            if elements(best) > _WORTH_CUTTING * now:
+                break
+            widths = best
+    if elements(widths) > MOST_ELEMENTS:
+        raise CannotJudge("it is too large, and no sample can stand for it")
+    return widths
+
+
+def cut_down(sample: Sample, part: Part) -> Sample:
+    """Raises `CannotJudge` if what cannot be cut is too large."""
+    axes = [axis for axis in part.axes if axis.steps > 1]
+    plan = sorted(zip(_widths(sample, axes, part), axes, strict=True), key=lambda pair: pair[0] / pair[1].steps)
+    for width, axis in plan:
+        if width < axis.steps:
+            sample = sample.cut(axis, steps_of(sample, axis, width))
+    return sample
+
+
+def steps_of(sample: Sample, axis: Axis, width: int) -> list[int]:
+    operands = list(_of_arguments(axis, sample.call.arguments))
+    outputs = [(sample.outputs[number], dim) for number, dim in _of_outputs(axis, sample.outputs)]
+    sizes = ([_sizes(x, dim, axis) for x, dim in tensors if has_sizes(x)] for tensors in (operands, outputs))
+    return choose(axis.steps, width, *sizes)
+
+
+def samples_of(whole: Sample, parts: Sequence[Part]) -> Iterator[Sample]:
+    """One for each part. The whole call, once, if no part needs cutting."""
+
+    def with_outputs(numbers: Any) -> Sample:
+        return replace(
+            whole, outputs=[y if numbers is None or at in numbers else None for at, y in enumerate(whole.outputs)]
+        )
+
+    wanted = [(sample, part) for part in parts if tensors_in(list((sample := with_outputs(part.outputs)).outputs))]
+    cut = [cut_down(replace(sample, is_cut=False), part) for sample, part in wanted]
+    if len(cut) > 1 and not any(sample.is_cut for sample in cut):
+        cut = [with_outputs({at for part in parts for at in part.outputs or ()})]
+    yield from (replace(sample, is_cut=sample.is_cut or whole.is_cut) for sample in cut)
