@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from conformance.checks.scores import Check as Check
     from conformance.checks.scores import Scores as Scores
     from conformance.checks.terms import Terms as Terms
+    from conformance.declared.op import declare as declare
     from conformance.dtypes import Array as Array
     from conformance.worker.framework import Device as Device
     from conformance.worker.framework import Variant as Variant
@@ -53,6 +54,7 @@ _HOMES = {
     "checks.answers": ("Answer", "Named", "Split", "Uncertain"),
     "checks.problem": ("Reference",),
     "checks.scores": ("Check", "Scores"),
+    "declared.op": ("declare",),
     "dtypes": ("Array",),
     "worker.framework": ("Device", "Variant"),
 }

@@ -61,9 +61,10 @@ class WrongAnswer(AssertionError):
 
 def explain(error: Exception, file: Path) -> str:
     """What went wrong in a suite's code, and where: at its last line that ran, or else in `file`."""
-    suite = next(folder.parent for folder in file.parents if folder.name in ("cases", "reference"))
+    suite = next((folder.parent for folder in file.parents if folder.name in ("cases", "reference")), None)
+    places = [suite / "cases", suite / "reference"] if suite else [file]
     frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if any(Path(f.filename).is_relative_to(suite / part) for part in ("cases", "reference"))]
+    own = [frame for frame in frames if any(Path(frame.filename).is_relative_to(place) for place in places)]
     place = f"{own[-1].filename}, line {own[-1].lineno}" if own else file
     if os.environ.get(DEBUG):
         return f"{place}:\n{''.join(traceback.format_exception(error))}".strip()

@@ -67,6 +67,8 @@ class Catalog:
     def reference(self, op: Op) -> Reference:
         from conformance.checks.problem import Reference  # Only now: the gate needs no SciPy.
 
+        if op.reference:
+            return op.reference
         if op.name not in self._references:
             suite, op_file = self.homes[op.name]
             module = suite.load(path := suite.reference_file(op_file))

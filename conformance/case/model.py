@@ -30,6 +30,8 @@ from conformance.worker.framework import Variant
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+    from conformance.checks.problem import Padding, Reference
+
 #: What every case has, and so no parameter or trait may be called.
 RESERVED = ("id", "op", "kind", "shape", "dtype")
 #: The kinds that plant NaN or Inf among the values, in any op that has them.
@@ -102,6 +104,15 @@ class Inputs:
     dtypes: Mapping[str, str] = field(default_factory=dict)
     storage: str = ""
     scratch: int = 0
+    #: Slots that no real output may depend on. A call finds the `fill` in them, if there is one.
+    padding: Padding | None = None
+    fill: float | None = None
+    #: The operands that a call may change, and those of them that count as its last outputs.
+    written: Sequence[str] = ()
+    results: Sequence[str] = ()
+    #: Of the gradients that a backward pass is given: whether it may change them, and how they lie in memory.
+    writes_seeds: bool = False
+    seed_layout: str = "contiguous"
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +157,10 @@ class Op:
     hard_points: Sequence[Point] = ()
     #: Where a compiler that fuses it with a neighbour is apt to go wrong, likewise.
     fused_points: Sequence[Point] = ()
+    #: The nearest shape that it takes, where a drawn one would seldom do.
+    fitted: Callable[[Shape], Shape] = lambda shape: shape
+    #: For an op that has no file in `reference/`.
+    reference: Reference | None = None
 
     def takes(self, variant: Variant) -> bool:
         """Whether a target with this variant runs the op."""

@@ -64,6 +64,11 @@ class OwnFunction(Reference):
         return False
 
     @property
+    def overflows(self) -> bool:
+        """Whether it does so as it is written, on the operands that it has been given."""
+        return False
+
+    @property
     def remark(self) -> str:
         """What it is about the function that may leave little to judge."""
         return ""

@@ -22,7 +22,7 @@ from conformance.checks.judge import EXACT, Judge
 from conformance.checks.models import both_limits, dtypes_of
 from conformance.checks.numerics import ratio
 from conformance.checks.precision import Precision
-from conformance.checks.problem import Model, Problem
+from conformance.checks.problem import Model, Padding, Problem
 from conformance.checks.scores import Scores
 from conformance.checks.tracing import Arithmetic
 from conformance.dtypes import Array
@@ -113,7 +113,7 @@ class Measured(Model):
             bounds.update(self._bounds(problem, want, precision, alike))
         choices = self._choices(problem, want, [name for name in want.outputs if name not in formats])
 
-        undefined = _fed_by_padding(problem, want) if problem.padding else {}
+        undefined = _fed_by_padding(problem, problem.padding) if problem.padding else {}
         bounds = {name: replace(bound, undefined=undefined.get(name, False)) for name, bound in bounds.items()}
 
         def score(got: Named) -> Iterator[Scores]:
@@ -175,13 +175,16 @@ def _function(problem: Problem) -> OwnFunction:
     return problem.reference
 
 
-def _fed_by_padding(problem: Problem, want: Answer) -> dict[str, Array]:
-    """For each output, the elements that change with what the slots of padding hold."""
-    fed = {name: np.zeros(y.shape, bool) for name, y in want.outputs.items()}
+def _fed_by_padding(problem: Problem, padding: Padding) -> dict[str, Array]:
+    """For each output, the elements that change with what padding holds. No zero among the usual values hides one."""
+    rng = np.random.default_rng(0)
+    usual = problem.with_operands({name: rng.standard_normal(problem.wide[name].shape) for name in padding.drawn})
+    first = usual.reference.answer(usual).outputs
+    fed = {name: np.zeros(y.shape, bool) for name, y in first.items()}
     for fill in (-_PADDING, _PADDING):
-        operands = {name: np.where(mask, fill, problem.wide[name]) for name, mask in problem.padding.items()}
-        for name, y in problem.reference.answer(problem.with_operands(operands)).outputs.items():
-            fed[name] |= (y != want.outputs[name]) & ~(np.isnan(y) & np.isnan(want.outputs[name]))
+        operands = {name: np.where(mask, fill, usual.wide[name]) for name, mask in padding.slots.items()}
+        for name, y in usual.reference.answer(usual.with_operands(operands)).outputs.items():
+            fed[name] |= (y != first[name]) & ~(np.isnan(y) & np.isnan(first[name]))
     return fed
 
 

@@ -130,6 +130,17 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Padding:
+    """By operand, the `slots` that may hold anything. The outputs that they feed are not judged.
+
+    The operands that are `drawn` hold arbitrary numbers, and so have no say in what feeds what, as a mask has.
+    """
+
+    slots: Mapping[str, Array]
+    drawn: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Problem:
     """`operands` hold exactly the values that the target gets, and `dtypes` says as what. A Python number has none.
 
@@ -142,8 +153,7 @@ class Problem:
     precision: Precision
     params: Mapping[str, Any] = field(default_factory=dict)
     outputs: Sequence[str] = ()
-    #: By operand, the slots that may hold anything. What they feed is not judged.
-    padding: Mapping[str, Array] = field(default_factory=dict)
+    padding: Padding | None = None
 
     @cached_property
     def wide(self) -> dict[str, Array]:

@@ -23,10 +23,12 @@ class Gradient:
 
     wrt: Sequence[str]
     seeds: Sequence[Array | None]
+    #: What follows an operand's name in that of its gradient.
+    suffix: str = ".grad"
 
     @property
     def names(self) -> list[str]:
-        return [f"{name}.grad" for name in self.wrt]
+        return [name + self.suffix for name in self.wrt]
 
 
 class Recording(abc.ABC):
@@ -64,6 +66,9 @@ class Recorded(OwnFunction):
 
     recording: Recording = field(kw_only=True)
 
+    def settled_for(self, problem: Problem) -> Problem:
+        return recorded(self.reference, problem)
+
     def answer(self, problem: Problem) -> Answer:
         return Answer(self.recording.exactly(problem.operands))
 
@@ -76,6 +81,10 @@ class Recorded(OwnFunction):
     @property
     def is_unsure(self) -> bool:
         return self.recording.has_close_calls
+
+    @property
+    def overflows(self) -> bool:
+        return bool(self.recording.overflow)
 
     @property
     def remark(self) -> str:

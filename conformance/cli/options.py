@@ -17,7 +17,9 @@ Where = Annotated[
     Option(metavar="COND", help="Only cases that meet it: op=lstsq, 'batch>65535', id=ID. Repeatable."),
 ]
 Python = Annotated[str | None, Option(metavar="EXE", help="The Python, or wrapper script, that has the framework.")]
-Suites = Annotated[list[Path] | None, Option("--suite", metavar="DIR", help="Add your own suite. Repeatable.")]
+Suites = Annotated[
+    list[Path] | None, Option("--suite", metavar="PATH", help="Add your own suite or declared op. Repeatable.")
+]
 Uses = Annotated[
     list[str] | None,
     Option("--use", metavar="OP=MODULE:FUNCTION", help="Put the op's cases through your own function. Repeatable."),

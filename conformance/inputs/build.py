@@ -76,7 +76,8 @@ def build(case: Case, rng: np.random.Generator, tiling: Tiling | None = None) ->
 def as_problem(inputs: Inputs, reference: Reference) -> Problem:
     """A scalar operand has no dtype, and no say in the precision."""
     precision = Precision.of([inputs.storage] if inputs.storage else inputs.dtypes.values())
-    return Problem(reference, inputs.operands, inputs.dtypes, precision, inputs.options)
+    problem = Problem(reference, inputs.operands, inputs.dtypes, precision, inputs.options, padding=inputs.padding)
+    return reference.settled_for(problem)
 
 
 def problem_of(case: Case, reference: Reference) -> Problem:

@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conformance.case.earlier import earlier_case
-from conformance.case.model import Case
+from conformance.case.model import Case, Inputs
 from conformance.case.params import OperandFacts
 from conformance.case.wrapping import Earlier, Followed
 from conformance.checks.derivatives import Derivative, differentiated
 from conformance.checks.expectation import Expectation, expect_values
 from conformance.checks.problem import Problem, Reference
+from conformance.checks.recorded import Gradient, Recorded
 from conformance.checks.second import SecondDerivative
 from conformance.checks.summed import summed, summed_axis
 from conformance.dtypes import INEXACT, ITEM_BYTES, Array, dtype_like, rounded
@@ -120,19 +121,27 @@ def _job(
 
     seeds = _seeds(problem, derivative.inner, wrt, rng, tiling)
     along = _seeds(problem, Differentiation.FORWARD, wrt, rng, None) if derivative.is_second else {}
+    seeds = {name: _as_declared(name, seed, inputs, derivative) for name, seed in seeds.items()}
     seeds, expect = _expecting(case, wrt, seeds, along, tiling.tiles if tiling and tiling.cancelling else 1)
+    if derivative.is_gradient and isinstance(problem.reference, Recorded):
+        expect = problem.reference.expecting(problem, Gradient(wrt, list(seeds.values()), suffix=""))
     expectation = expect(problem)
 
-    operands = [_arranged(case, _placement(problem, name), x, tiling) for name, x in inputs.operands.items()]
+    operands = [_arranged(case, _placement(problem, name), _filled(name, inputs), tiling) for name in inputs.operands]
     placed_seeds = []
     for name, seed in seeds.items():
         dtype = _seed_dtype(problem, derivative.inner, name, seed)
         whole = sample.among_zeros(name, seed, derivative.is_gradient) if sample else seed
         placed_seeds.append(_arranged(case, Placement(name, dtype), whole, tiling, is_seed=True))
+        if inputs.seed_layout != "contiguous" and layouts.applies(inputs.seed_layout, seed.shape):
+            placement = placed_seeds[-1][0]
+            placement.layout, placement.strides = inputs.seed_layout, layouts.named(inputs.seed_layout, seed.shape)[0]
     placed_seeds += [(Placement(f"d{name}", problem.dtypes[name]), seed) for name, seed in along.items()]
     request = RunOp(
         op=case.op.name,
         operands=[placement for placement, _ in operands],
+        written=[*inputs.written, *(seeds if inputs.writes_seeds else ())],
+        results=[list(inputs.operands).index(name) for name in inputs.results],
         derivative=derivative,
         wrt=[list(problem.operands).index(name) for name in wrt],
         seeds=[placement for placement, _ in placed_seeds],
@@ -150,6 +159,21 @@ def _job(
     ]
     arrays = [array for _, array in operands + placed_seeds]
     return Job(problem, request, arrays, expectation, shapes, tiling, sample, case, expect=expect)
+
+
+def _filled(name: str, inputs: Inputs) -> Array:
+    """The operand as a call gets it. The reference has usual values in its padding."""
+    x = inputs.operands[name]
+    if inputs.fill is None or not inputs.padding or name not in inputs.padding.slots:
+        return x
+    return rounded(np.where(inputs.padding.slots[name], inputs.fill, x), inputs.dtypes[name])
+
+
+def _as_declared(name: str, seed: Array, inputs: Inputs, derivative: Differentiation) -> Array:
+    """An output that is `constant` has a seed of 0."""
+    if inputs.seed_layout == "expanded" and layouts.applies("expanded", seed.shape):
+        seed = np.broadcast_to(seed[:1], seed.shape).copy()
+    return np.zeros_like(seed) if derivative.is_gradient and name in inputs.constant else seed
 
 
 def _expecting(

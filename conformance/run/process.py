@@ -23,6 +23,8 @@ _FIRST_WORDS = (
     "import sys; sys.path[:] = filter(None, sys.path); import json; "
     "setup = json.loads(sys.stdin.buffer.readline()); exec(setup['boot']); boot(setup)"
 )
+#: A kernel's module may declare its op too, which means nothing in a worker.
+_PACKAGE = "def declare(*arguments, **details): pass"
 #: The user's own settings win over these.
 _DEFAULTS = {
     # Thread pools that spin while the checks hold the cores make small calls a hundred times slower.
@@ -40,6 +42,7 @@ def setup_line(target: Target, catalog: Catalog, cache: KernelCache | None, spar
         for path in sorted((PACKAGE_DIR / folder).rglob("*.py"))
     }
     sources = {name.removesuffix(".__init__"): source for name, source in sources.items()}
+    sources["conformance"] = _PACKAGE
     backend, files = f"conformance.worker.backends.{target.framework}", dict(call_files(catalog))
     if target.framework in catalog.backends:
         suite, folder = catalog.backends[target.framework]

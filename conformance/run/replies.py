@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import cast
 
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 from conformance.checks.expectation import DEVICE, DTYPE, IN_BOUNDS, SHAPE, SIGNAL, UNCHANGED
 from conformance.checks.failures import EXPLANATIONS, in_words
 from conformance.checks.findings import Finding, examine, together
+from conformance.checks.functions import OwnFunction
+from conformance.checks.measured import TRIES, with_tries
 from conformance.checks.scores import Check, Measurement
 from conformance.dtypes import Array
 from conformance.leniency import right_dtypes
@@ -66,7 +69,7 @@ def _faults_of_form(job: Job, reply: Reply) -> dict[Check, list[str]]:
     for (name, dtype), shape, got in zip(right.items(), job.shapes, reply.outputs, strict=False):
         if tuple(got.shape) != shape:
             shapes.append(f"{name} has shape {tuple(got.shape)}, not {shape}")
-        if got.dtype not in right_dtypes(dtype, reply.widens):
+        if got.dtype not in right_dtypes(dtype, reply.widens or isinstance(job.problem.reference, OwnFunction)):
             dtypes.append(f"{name} is {got.dtype}, not {dtype}")
         if got.elsewhere:
             devices.append(f"{name} is on {got.elsewhere}")
@@ -77,6 +80,7 @@ def _faults_of_form(job: Job, reply: Reply) -> dict[Check, list[str]]:
 
 def judge(job: Job, reply: Reply, arrays: Sequence[Array], explains: bool = True) -> Attempt:
     """`arrays` holds each distinct set of outputs that a repeated call gave. Each check reports its worst."""
+    job = _in_the_dtypes_that_came(job, reply)
     if settled := without_values(job, reply):
         return settled
     assert isinstance(reply, Ran)
@@ -91,6 +95,29 @@ def judge(job: Job, reply: Reply, arrays: Sequence[Array], explains: bool = True
     if job.sample:
         found.message = f"{found.message}; {place}" if found.message else str(job.sample)
     return found
+
+
+def _in_the_dtypes_that_came(job: Job, reply: Reply) -> Job:
+    """A user's reference need not cast its outputs back as the kernel does."""
+    reference = job.problem.reference
+    if not (isinstance(reference, OwnFunction) and isinstance(reply, Ran)) or job.request.derivative:
+        return job
+    problem = reference.for_dtypes(job.problem, [output.dtype for output in reply.outputs])
+    with np.errstate(all="ignore"):
+        return (
+            job
+            if problem is job.problem
+            else dataclasses.replace(job, problem=problem, expectation=job.expect(problem))
+        )
+
+
+def as_finally_judged(job: Job, reply: Reply) -> Job:
+    """With the expectation that a reply must miss in order to fail. A measured bound is at first only a rough one."""
+    if not isinstance(job.problem.reference, OwnFunction):
+        return job
+    job = _in_the_dtypes_that_came(job, reply)
+    with np.errstate(all="ignore"):
+        return dataclasses.replace(job, expectation=job.expect(with_tries(job.problem, TRIES[-1])))
 
 
 def finding_for(job: Job, outputs: Sequence[Array], explains: bool = True) -> Finding:

@@ -80,15 +80,15 @@ class Session:
 
     def attempt(self, jobs: Sequence[Job] | Attempt, target: str) -> Attempt:
         """One try at what `prepare` or `job_for` has made."""
-        return jobs if isinstance(jobs, Attempt) else self.attempt_with_outputs(jobs, target)[0]
+        return jobs if isinstance(jobs, Attempt) else self.sent_once(jobs, target).finish()
 
-    def attempt_with_outputs(self, jobs: Sequence[Job], target: str) -> tuple[Attempt, Sequence[Array]]:
-        """Those of a tiled case stay in the worker."""
+    def sent_once(self, jobs: Sequence[Job], target: str) -> Sent:
+        """The outputs of a tiled case stay in the worker."""
         with Worker(self.workers, target, jobs[0].request.memory) as worker:
             sent = self.send(jobs, worker)
             if sent.reply.from_device:
                 worker.ask(Refresh())
-        return sent.finish(), sent.outputs
+        return sent
 
     def prepare(self, case: Case) -> list[Job] | Attempt:
         """The inputs and references, which serve every target; or the attempt, if the case cannot be run."""

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from conformance.errors import CannotJudge as CannotJudge
     from conformance.errors import UsageError as UsageError
+    from conformance.testing.conforms import Conformance as Conformance
+    from conformance.testing.conforms import assert_conforms as assert_conforms
     from conformance.testing.gaps import is_open as is_open
     from conformance.testing.verdicts import Verdict as Verdict
     from conformance.testing.verdicts import assert_correct as assert_correct
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 _HOMES = {
     **dict.fromkeys(("CannotJudge", "UsageError"), "errors"),
     **dict.fromkeys(("Verdict", "assert_correct", "judge"), "testing.verdicts"),
+    **dict.fromkeys(("Conformance", "assert_conforms"), "testing.conforms"),
     "is_open": "testing.gaps",
 }
 

@@ -136,7 +136,7 @@ def _verdict(subject: Subject, precision: str) -> Verdict:
         checks.append(DTYPE(len(faults)).worst())
     message = "\n  ".join([f"{subject.text} is wrong:", *lines]) if lines else ""
     reference = problem.reference
-    remark = reference.remark if isinstance(reference, Recorded) and reference.recording.overflow else ""
+    remark = reference.remark if isinstance(reference, OwnFunction) and reference.overflows else ""
     return Verdict(checks, message, finding.symptoms, finding.explanations, subject.op, remark)
 
 

@@ -134,7 +134,7 @@ class _Space:
                 max(shape[-2:]) / max(min(shape[-2:]), 1) if self.op.matrices else 1
             )
             if work <= 2 * most and (min(shape, default=2) > 1 or not (is_derivative and self.op.matrices)):
-                return tuple(shape)
+                return self.op.fitted(tuple(shape))
 
     def _value(self, name: str, fellows: Sequence[Case], is_derivative: bool) -> Value:
         rng, param = self.rng, self.op.params[name]

@@ -62,7 +62,8 @@ class OwnOperands:
         reason = session.declined(self.settings, self.job)
         if reason or not target.runs(self.settings.op):
             return Evidence(self.job, attempt=attempt("unsupported", reason or "the variant is for other ops"))
-        found, outputs = session.attempt_with_outputs([self.job], target.name)
+        sent = session.sent_once([self.job], target.name)
+        found, outputs = sent.finish(), sent.outputs
         return Evidence(self.job, None, found, outputs, session.found[target])
 
     def lines(self, evidence: Evidence, target: Target, registry: Registry) -> Iterator[str]:

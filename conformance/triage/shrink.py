@@ -6,7 +6,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -18,7 +18,8 @@ from conformance.gate.judgement import Column
 from conformance.registry.gap import Entry
 from conformance.registry.rules import Registry, Rules
 from conformance.results.schema import FAILURES, RED, Attempt
-from conformance.run.session import Session, open_targets, result_of
+from conformance.run.job import Job
+from conformance.run.session import open_targets, result_of
 from conformance.triage.causes import at_worst_argument, gist
 
 #: Each is tried in place of any that comes after it, or that is not listed.
@@ -67,6 +68,13 @@ class Shrunk:
         return [observation.needs for observation in self.observations if observation.needs]
 
 
+class Attempting(Protocol):
+    """What tries cases: a run's `Session`, or one in a user's own process."""
+
+    def prepare(self, case: Case) -> list[Job] | Attempt: ...
+    def attempt(self, jobs: Sequence[Job] | Attempt, target: str) -> Attempt: ...
+
+
 class _OutOfTime(Exception):
     pass
 
@@ -77,7 +85,9 @@ class Shrinker:
     With `within_gap`, a case of a known gap must stay one, and stay well past its limit, as a witness must.
     """
 
-    def __init__(self, session: Session, target: str, rules: Rules, seconds: float, within_gap: bool = False) -> None:
+    def __init__(
+        self, session: Attempting, target: str, rules: Rules | None, seconds: float, within_gap: bool = False
+    ) -> None:
         self._session, self._target, self._rules, self._within_gap = session, target, rules, within_gap
         self._deadline = time.monotonic() + seconds
         self._tried: dict[str, Attempt | None] = {}
@@ -89,7 +99,7 @@ class Shrinker:
         if case.id not in self._tried:
             if time.monotonic() > self._deadline and self._tried:
                 raise _OutOfTime
-            held = self._rules.forbidding(case.id, case.op.name, case.facts) and self._tried
+            held = self._rules and self._rules.forbidding(case.id, case.op.name, case.facts) and self._tried
             self._tried[case.id] = None if held else self._session.attempt(self._session.prepare(case), self._target)
         return self._tried[case.id]
 
@@ -116,6 +126,8 @@ class Shrinker:
 
     def _likeness(self, case: Case, first: Attempt) -> Callable[[Case, Attempt], bool]:
         def gap_of(case: Case, attempt: Attempt) -> str | None:
+            if self._rules is None:
+                return None
             self._rules.apply(result := result_of(case, self._target, attempt))
             return result.gap if result.verdict == "xfail" else None
 

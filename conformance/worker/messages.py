@@ -64,6 +64,9 @@ class RunOp(Request):
     #: A user's `MODULE:FUNCTION` that takes the call's place, and the options that it gets.
     use: str = ""
     keywords: list[str] = field(default_factory=list)
+    #: The operands and seeds that it may change, and the places of the operands that count as its last outputs.
+    written: list[str] = field(default_factory=list)
+    results: list[int] = field(default_factory=list)
     derivative: Differentiation = Differentiation.NONE
     #: The operands that the derivative is taken in, and the outputs that are real.
     wrt: list[int] = field(default_factory=list)

@@ -13,8 +13,9 @@ from typing import Any
 
 from conformance.worker.api import Unsupported
 from conformance.worker.backends.base import Backend
-from conformance.worker.differentiation import Differentiation
-from conformance.worker.messages import Parameter
+from conformance.worker.messages import Parameter, RunOp
+
+NOT_TRACKED = "its outputs have no derivative"
 
 
 class NotLoaded(Exception):
@@ -57,20 +58,23 @@ def parameters(name: str) -> list[Parameter]:
     ]
 
 
-def declining(name: str, backend: Backend, derivative: Differentiation) -> Callable[..., Any]:
+def declining(function: Callable[..., Any], request: RunOp, backend: Backend) -> Callable[..., Any]:
     """The function, with the cases that it does not support as `Unsupported`."""
-    function = load(name)
+    is_written = [one.name in request.written for one in request.operands]
 
     def call(*operands: Any, **keywords: Any) -> Any:
+        if request.derivative and request.written:  # What a derivative is taken in may not be written to.
+            operands = tuple(x * 1 if written else x for x, written in zip(operands, is_written))
         try:
             result = function(*operands, **keywords)
         except NotImplementedError as error:
             raise Unsupported(str(error).partition("\n")[0] or "it raises NotImplementedError") from None
-        if result is None:
-            raise TypeError(f"{name} returns None; return the op's outputs")
-        outputs = result if isinstance(result, (tuple, list)) else [result]
-        if derivative and not any(map(backend.is_tracked, outputs)):
-            raise Unsupported("its outputs have no derivative")
-        return result
+        if result is None and not request.results:
+            raise TypeError(f"{request.use} returns None; return the op's outputs")
+        outputs = [y for y in (result if isinstance(result, (tuple, list)) else [result]) if y is not None]
+        outputs += [operands[at] for at in request.results]
+        if request.derivative and not any(map(backend.is_tracked, outputs)):
+            raise Unsupported(NOT_TRACKED)
+        return outputs
 
     return call

@@ -154,6 +154,7 @@ class Server:
             if not any(all(map(_same_bits, copies, earlier)) for earlier in distinct):
                 distinct.append(copies)
         overwritten = [one.name for one, *both in zip(placements, tensors, arrays) if self._overwritten(one, *both)]
+        overwritten = [name for name in overwritten if name not in request.written]
         worn = backend.worn_out or bool(request.threads)
         reply = Ran(outputs=described, overwritten=overwritten, retire=worn and not request.hold)
         reply.out_of_bounds = list(dict.fromkeys(filter(None, map(Guarded.written, self._guarded))))
@@ -197,7 +198,7 @@ class Server:
         backend, op = self.backend, request.op
         if request.use:
             keywords = {name: request.options[name] for name in request.keywords}
-            return own.declining(request.use, backend, request.derivative), keywords
+            return own.declining(own.load(request.use), request, backend), keywords
         api.require(_unless_from(api.CALLS.get(op), request.not_from) is not None, f"{backend.name} has no {op}")
         fixed = _unless_from(api.FIXED.get(op), request.not_from) if FIXES in backend.variants else None
         call = fixed or api.CALLS[op]

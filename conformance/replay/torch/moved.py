@@ -16,6 +16,9 @@ from conformance.replay.torch.player import Player
 from conformance.replay.torch.recorder import Slot
 from conformance.replay.torch.steps import Place, Sort, Step
 
+#: The gradients of attention's weights and values are made together, just before that of the softmax.
+_KEPT_PRODUCTS = 3
+
 
 @cache
 def _noise(device: Any) -> Any:
@@ -39,6 +42,8 @@ class MovedPlayer(Player):
     ) -> None:
         super().__init__(slots, device, keeps_decisions)
         self._moves, self._stored = moves, stored
+        #: The factors of the backward pass's last few matrix products, by the slot of each result.
+        self._factors: dict[int, tuple[Any, Any]] = {}
 
     def _shares(self, like: Any, unit: float) -> Any:
         """Random numbers in this tensor's shape, with a root mean square of `unit`."""
@@ -67,7 +72,10 @@ class MovedPlayer(Player):
         if sort not in (Sort.CAST, Sort.ELEMENTWISE):
             adding = self._moves.of_adding(step.terms, own if sort is Sort.SCATTER else None)
         units = self._units_of_arguments(step, registers, adding)
-        counts = {place for place in units if _holds_counts(self.read(place), self._moves.kept_in(own))}
+        keeps_counts = sort is not Sort.NORMALIZATION and step.name != "mean"
+        counts = {
+            place for place in units if keeps_counts and _holds_counts(self.read(place), self._moves.kept_in(own))
+        }
 
         def read(place: Place) -> Any:
             values = self.read(place)
@@ -82,6 +90,9 @@ class MovedPlayer(Player):
         if step.name.startswith("fused_") and sort is Sort.ELEMENTWISE:
             arguments.update(self._moved_numbers(arguments, self._moves.of(registers)))
         found = self.called(step, arguments)
+        if step.is_backward and step.name in ("mm", "bmm") and step.results[0]:
+            kept = list(self._factors.items())[-_KEPT_PRODUCTS:]
+            self._factors = {**dict(kept), step.results[0].slot: (arguments["self"], arguments["mat2"])}
         if step.results and step.results[0]:
             found[0] = self._with_cancellation(step, arguments, found[0], self._moves.of(registers))
 
@@ -89,7 +100,7 @@ class MovedPlayer(Player):
             if place is None or place.format is None or values is None:
                 return values
             kept_in = self._moves.kept_in(place.format)
-            if counts == units.keys() and _holds_counts(values, kept_in):
+            if keeps_counts and counts == units.keys() and _holds_counts(values, kept_in):
                 return values
             return self._moved(values, math.hypot(self._moves.of(kept_in), adding), kept_in)
 
@@ -133,11 +144,19 @@ class MovedPlayer(Player):
         if step.name in ("gelu", "gelu_backward"):  # With 1 + erf.
             first = next(iter(arguments.values()))
             return y + self._shares(y, unit / 2) * first.nan_to_num(0, 0, 0)
-        if step.name == "softmax_backward_data" and step.reads[0].follows_a_product and y.ndim > 1:
-            # Attention's kernels take each row's mean gradient from their stored output, where its terms cancel.
-            gradient, weights = arguments["grad_output"], arguments["output"]
-            size = gradient.square().mean((-2, -1), keepdim=True).sqrt_()
-            return y + weights * size * self._shares(
-                y.narrow(arguments["dim"], 0, 1), self._moves.of(self._moves.operands)
-            )
+        if step.name == "softmax_backward_data" and step.reads[0].product in self._factors:
+            return y + self._error_of_attention(arguments, *self._factors[step.reads[0].product])
         return y
+
+    def _error_of_attention(self, arguments: dict[str, Any], incoming: Any, values: Any) -> Any:
+        """Its kernels take each row's mean gradient from their stored output, as a sum whose terms cancel.
+
+        The gradient of the weights was the product of the `incoming` gradient and the transposed `values`.
+        """
+        weights, rows = arguments["output"], incoming.shape[:-1]
+        is_last = arguments["dim"] in (-1, weights.ndim - 1)
+        if not is_last or weights.shape[-1] != values.shape[-1] or weights[..., 0].numel() != rows.numel():
+            return 0
+        output = weights.reshape(*rows, -1) @ values.mT
+        terms = (incoming * output).norm(dim=-1).view(*weights.shape[:-1], 1)
+        return weights * terms * self._shares(terms, self._moves.of(self._moves.operands))

@@ -28,7 +28,7 @@ class Slot:
     size: int
     contents: Any = None
     is_computed: bool = False
-    follows_a_product: bool = False
+    product: int = -1
     #: Whether an operand went into it.
     is_fed: bool = False
 
@@ -66,7 +66,7 @@ class Recorder(TorchDispatchMode):
         slot = self.slots[number := self._numbers[key]]
         slot.size = max(slot.size, tensor.untyped_storage().nbytes() // slot.dtype.itemsize)
         view = tuple(tensor.shape), tensor.stride(), tensor.storage_offset(), tensor.is_conj(), tensor.is_neg()
-        return Place(number, tensor.dtype, *view, slot.is_computed, slot.follows_a_product)
+        return Place(number, tensor.dtype, *view, slot.is_computed, slot.product)
 
     def _slot_for(self, tensor: Any, is_new: bool) -> Slot:
         slot = Slot(tensor.dtype.to_real() if tensor.is_complex() else tensor.dtype, 0)
@@ -134,10 +134,13 @@ class Recorder(TorchDispatchMode):
         reads = [place for place in reads if not any(place is out for out in outs)] if outs else reads
         step = Step(op, arguments, reads, writes, results, device, is_backward, factors, number, decisions)
         self.steps.append(step)
-        for slot in (self.slots[place.slot] for place in step.outputs):
-            sources = [self.slots[number] for number in read]
+        sources = [self.slots[number] for number in read]
+        for place in step.outputs:
+            slot = self.slots[place.slot]
             slot.is_computed |= step.sort is not Sort.EXACT or any(one.is_computed for one in sources)
-            slot.follows_a_product |= step.sort is Sort.PRODUCT or any(one.follows_a_product for one in sources)
+            slot.product = (
+                place.slot if step.sort is Sort.PRODUCT else max((one.product for one in sources), default=-1)
+            )
             slot.is_fed |= any(one.is_fed for one in sources)
 
     @contextlib.contextmanager

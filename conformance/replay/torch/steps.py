@@ -35,8 +35,8 @@ class Place:
     is_negated: bool
     #: Whether its values came of arithmetic, and are not merely copied from the operands.
     is_computed: bool
-    #: Whether a matrix product went into them.
-    follows_a_product: bool
+    #: The slot of the last matrix product that went into them, or -1.
+    product: int
 
     @property
     def size(self) -> int:

@@ -16,6 +16,7 @@ from conformance.registry.rules import Registry
 from conformance.results.schema import FAILURES, Attempt, Environment
 from conformance.run.job import Job, jobs_for
 from conformance.run.memory import too_large
+from conformance.run.replies import as_finally_judged
 from conformance.run.session import SECONDS_TO_COMPILE, Session, open_targets
 from conformance.triage.causes import at_worst_argument
 from conformance.triage.propose import steady_part
@@ -162,14 +163,16 @@ def observed(session: Session, jobs: Sequence[Job], case: Case, gaps: Sequence[G
     """Run the jobs on the session's one target, up to the first that fails."""
     target, environment = next(iter(session.found.items()))
     for job in jobs:
-        attempt, outputs = session.attempt_with_outputs([job], target.name)
+        sent = session.sent_once([job], target.name)
+        attempt, outputs, job = sent.finish(), sent.outputs, as_finally_judged(job, sent.reply)
         if attempt.outcome == "unsupported":
             raise UsageError(f"{target.name} does not run {case.id}: {attempt.message}")
         if attempt.outcome in FAILURES:
             own = [gap for gap in gaps if gap.is_about(environment) and gap.describes(attempt, case.dtype)]
             gap = known_gap(case, target, own)
             return Evidence(job, gap, attempt, _worst_outputs(job, outputs), environment)
-    return Evidence(jobs[0], known_gap(case, target, gaps), attempt, (), environment)
+    first = job if len(jobs) == 1 else jobs[0]
+    return Evidence(first, known_gap(case, target, gaps), attempt, (), environment)
 
 
 def _worst_outputs(job: Job, outputs: Sequence[Array]) -> Sequence[Array]:

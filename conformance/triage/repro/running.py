@@ -8,6 +8,7 @@ import re
 from conformance.case.calls import calls_of
 from conformance.case.catalog import Catalog
 from conformance.case.target import Target
+from conformance.checks.functions import OwnFunction
 from conformance.dtypes import INEXACT, ITEM_BYTES
 from conformance.inputs import layouts
 from conformance.run.job import Job, full_shape
@@ -70,7 +71,7 @@ class Running:
         self._body, self._writer = call_body(catalog, job, target, unmet)
         last = self._body[-1]
         self._is_listed = isinstance(last, ast.Return) and isinstance(last.value, ast.Tuple | ast.List | ast.ListComp)
-        self.widens = _call(catalog, job, target).widens
+        self.widens = _call(catalog, job, target).widens or isinstance(job.problem.reference, OwnFunction)
         self.placed = {name: self._placing(name) for name in placements_of(job)}
         self.imports, self.definitions = self._writer.imports, list[str]()
         self.helpers, self.uploads, self.overwritten = list(self._writer.helpers.values()), list[str](), ""
@@ -104,7 +105,7 @@ class Running:
     def _keep(self) -> None:
         spelling, downloads = self._spelling, []
         for name, placement in placements_of(self._job).items():
-            if not placement.scalar:
+            if not placement.scalar and placement.name not in self._job.request.written:
                 self.uploads.append(f"{name}_ = {self.placed[name]}")
                 self.placed[name] = f"{name}_"
                 widened = spelling.from_bfloat16 if placement.dtype == "bfloat16" else "{0}"
@@ -116,8 +117,10 @@ class Running:
     def _return_a_tuple(self) -> None:
         """A user's function may give a lone output bare or in a sequence."""
         *first, last = self._body
+        request = self._job.request
         if isinstance(last, ast.Return) and last.value:
-            self._body = [*first, *ast.parse(wrapped.as_tuple(ast.unparse(last.value))).body]
+            results = [request.operands[at].name for at in request.results]
+            self._body = [*first, *ast.parse(wrapped.as_tuple(ast.unparse(last.value), results)).body]
 
     def _offered(self, template: str, what: str) -> str:
         if not template:

@@ -30,9 +30,12 @@ def tuple_of(names: Sequence[str]) -> str:
     return f"({names[0]},)" if len(names) == 1 else f"({', '.join(names)})"
 
 
-def as_tuple(call: str) -> str:
-    """Statements that return the outputs of the call as a tuple, however it gives them."""
-    return f"y = {call}\nreturn tuple(y) if isinstance(y, (tuple, list)) else (y,)"
+def as_tuple(call: str, results: Sequence[str] = ()) -> str:
+    """Statements that return the outputs of the call as a tuple, however it gives them, and then those operands."""
+    if not results:
+        return f"y = {call}\nreturn tuple(y) if isinstance(y, (tuple, list)) else (y,)"
+    given = "[] if outputs is None else outputs if isinstance(outputs, (tuple, list)) else [outputs]"
+    return f"outputs = {call}\nreturn (*({given}), {', '.join(results)})"
 
 
 def definitions(job: Job, target: Target, body: str, arrays: Sequence[str]) -> list[str]:

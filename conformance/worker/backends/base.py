@@ -64,7 +64,7 @@ class Backend(HostArrays, abc.ABC):
     def as_found(cls: type[SomeBackend], place: str) -> SomeBackend:
         """For a user's own process: with no setting applied, on the device that `device_of` calls `place`.
 
-        It can `upload`, `arrange`, `guard`, `download`, `synchronize` and poison.
+        It can run a case, but takes no variant.
         """
         kind, _, index = place.partition(":")
         backend = cls.__new__(cls)
@@ -76,6 +76,13 @@ class Backend(HostArrays, abc.ABC):
     def holding(cls: type[SomeBackend], array: Any) -> SomeBackend:
         """As found, on the array's device. It can `describe` that too."""
         return cls.as_found(cls.__new__(cls).device_of(array))
+
+    @classmethod
+    def place_for(cls, device: str) -> str:
+        """How `device_of` spells the device that a user names. With no name, a GPU if there is one."""
+        if device not in ("", "cpu"):
+            raise Unavailable(f"{cls.name} runs on the CPU")
+        return "cpu"
 
     def found_devices(self, count: int) -> None:
         self.count = count

@@ -39,6 +39,15 @@ class CuPy(Backend):
     def card(self) -> Any:
         return cupy.cuda.Device(self.index)
 
+    @classmethod
+    def place_for(cls, device: str) -> str:
+        kind, _, index = device.partition(":")
+        if kind not in ("", "gpu", "cuda") or int(index or 0) >= runtime.getDeviceCount():
+            raise Unavailable(f"it sees {runtime.getDeviceCount()} GPU(s), and runs on nothing else")
+        if index and int(index) != cupy.cuda.Device().id:
+            raise Unavailable(f"it is not the current one; call this under `with cupy.cuda.Device({index})`")
+        return f"gpu:{cupy.cuda.Device().id}"
+
     def describe(self) -> dict[str, Any]:
         card, number = runtime.getDeviceProperties(self.index), runtime.runtimeGetVersion()
         if runtime.is_hip:

@@ -91,10 +91,21 @@ class Jax(Backend):
 
     @classmethod
     def holding(cls, array: Any) -> Jax:
-        device = min(array.devices(), key=lambda one: one.id)
-        backend = cls.as_found(f"{device.platform}:{device.id}")
-        backend.device, backend._kind = device, device.platform
+        return cls.as_found(str(min(array.devices(), key=lambda one: one.id)))
+
+    @classmethod
+    def place_for(cls, device: str) -> str:
+        kind, _, index = device.partition(":")
+        return str(jax.devices(kind or None)[int(index or 0)])
+
+    @classmethod
+    def as_found(cls, place: str) -> Jax:
+        device = next((one for one in jax.devices() if str(one) == place), None)
+        device = device or next(one for one in jax.devices("cpu") if str(one) == place)
+        backend = super().as_found(f"{device.platform}:{device.id}")
+        backend.device, backend.place, backend._kind = device, place, device.platform
         backend._allocator = os.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "default")
+        backend._jitted, backend._signatures = {}, set()
         return backend
 
     def describe(self) -> dict[str, Any]:

@@ -51,8 +51,20 @@ class TensorFlow(Backend):
 
     @classmethod
     def holding(cls, array: Any) -> TensorFlow:
-        backend = cls.as_found(_short(array.device).lower())
+        backend = cls.as_found(_short(array.device))
         backend.cards = tf.config.get_visible_devices("GPU")
+        return backend
+
+    @classmethod
+    def place_for(cls, device: str) -> str:
+        kind, _, index = device.lstrip("/").replace("cuda", "gpu").upper().partition(":")
+        kind = kind or ("GPU" if tf.config.list_logical_devices("GPU") else "CPU")
+        return _short(tf.config.list_logical_devices(kind)[int(index or 0)].name)
+
+    @classmethod
+    def as_found(cls, place: str) -> TensorFlow:
+        backend = super().as_found(place.lower())
+        backend.place, backend.compiles, backend._functions, backend._signatures = place, False, {}, set()
         return backend
 
     def describe(self) -> dict[str, Any]:

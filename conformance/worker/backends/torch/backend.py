@@ -67,6 +67,11 @@ class Torch(Backend):
             backend._other.index = backend.index
         return backend
 
+    @classmethod
+    def place_for(cls, device: str) -> str:
+        name = device.replace("gpu", "cuda") or ("cuda" if torch.cuda.is_available() else "cpu")
+        return str(torch.empty(0, device=name).device)
+
     def _set_up_gpu(self) -> None:
         self.host_bytes = 0
         if not (torch.version.cuda or torch.version.hip):

@@ -1,0 +1,190 @@
+"""Running an op's cases through a kernel in the caller's own process, as a worker would."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.case.model import Case
+from conformance.dtypes import Array
+from conformance.errors import CannotJudge, UsageError, unknown
+from conformance.results.schema import Attempt, attempt
+from conformance.run.job import Job, jobs_for
+from conformance.run.replies import judge
+from conformance.testing.arrays import flattened
+from conformance.worker import own
+from conformance.worker.api import Unsupported
+from conformance.worker.backends.base import Backend, Unavailable
+from conformance.worker.messages import Ran, Reply, RunOp
+from conformance.worker.server import Server
+
+#: By the name that a user gives: the module that a kernel imports, and the backend.
+FRAMEWORKS = {"torch": "torch", "cupy": "cupy", "jax": "jax", "tensorflow": "tensorflow", "numpy": "scipy"}
+#: torch.compile would otherwise give up after 8 compilations, and run the plain function in their place.
+_MOST_COMPILATIONS = 10_000
+
+
+def framework_for(kernel: Any, reference: Any) -> str:
+    """The one that the kernel's own code names, or else the reference's, or else the only one that is imported."""
+    for function in (kernel, reference):
+        named = _packages_in(function, depth=3, seen=set())
+        if found := [name for name in FRAMEWORKS if name in named and name != "numpy"]:
+            return found[0]
+    imported = [name for name in FRAMEWORKS if name in sys.modules and name != "numpy"]
+    if "numpy" in _packages_in(kernel, depth=3, seen=set()) or not imported:
+        return "numpy"
+    if len(imported) > 1 and "torch" not in imported:
+        raise UsageError(f"say which of {' and '.join(imported)} the kernel is for, as in framework={imported[0]!r}")
+    return imported[0]
+
+
+def _packages_in(value: Any, depth: int, seen: set[int]) -> set[str]:
+    """Those of the value itself, and of what its code refers to."""
+    names = [getattr(value, "__module__", None), *(kind.__module__ for kind in type(value).__mro__)]
+    names += [value.__name__] if type(value) is type(sys) else []
+    found = {name.partition(".")[0] for name in names if isinstance(name, str)}
+    found = {{"jaxlib": "jax", "triton": "torch", "cupyx": "cupy", "scipy": "numpy"}.get(name, name) for name in found}
+    code, is_new = getattr(value, "__code__", None), id(value) not in seen
+    seen.add(id(value))
+    if found & FRAMEWORKS.keys() or not (depth and is_new):
+        return found
+    others = [getattr(value, "func", None)]
+    if code and hasattr(value, "__globals__"):
+        others += [value.__globals__.get(name) for name in code.co_names]
+        others += [cell.cell_contents for cell in value.__closure__ or () if _is_filled(cell)]
+    return found.union(*(_packages_in(other, depth - 1, seen) for other in others if other is not None))
+
+
+def _is_filled(cell: Any) -> bool:
+    with contextlib.suppress(ValueError):
+        return cell.cell_contents is not None
+    return False
+
+
+def backend_for(framework: str, device: Any) -> Backend:
+    if framework not in FRAMEWORKS:
+        raise unknown("framework", framework, FRAMEWORKS)
+    try:
+        kind = importlib.import_module(f"conformance.worker.backends.{FRAMEWORKS[framework]}.backend").BACKEND
+        backend: Backend = kind.as_found(kind.place_for(str(device or "").lower()))
+    except ImportError as error:
+        raise UsageError(f"{framework} cannot be imported: {error}") from None
+    except (Unavailable, RuntimeError, AssertionError, IndexError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UsageError(f"{framework} has no device {str(device)!r} here: {reason}") from None
+    return backend
+
+
+class _Server(Server):
+    """`error` is what the kernel last raised, with its traceback."""
+
+    def __init__(self, backend: Backend, kernel: Callable[[Sequence[Any]], Any]) -> None:
+        super().__init__(backend)
+        self._kernel = kernel
+        self.error: Exception | None = None
+
+    def _call(self, request: RunOp) -> tuple[Callable[..., Any], dict[str, Any]]:
+        def call(*operands: Any) -> Any:
+            found = [y for y in flattened(self._kernel(operands)) if y is not None]
+            for y in found:
+                if not (hasattr(y, "shape") and hasattr(y, "dtype")):
+                    raise UsageError(f"the kernel returns {type(y).__name__}; return an array, or a tuple of them")
+            return found
+
+        return own.declining(call, request, self.backend), {}
+
+    def _run(self, request: RunOp, arrays: list[Any]) -> tuple[Reply, list[Any]]:
+        self.error = None
+        try:
+            return super()._run(request, arrays)
+        except NotImplementedError as error:  # From its backward pass.
+            raise Unsupported(str(error).partition("\n")[0] or "it raises NotImplementedError") from None
+        except Exception as error:
+            self.error = error
+            raise
+
+
+@dataclass
+class Trial:
+    attempt: Attempt
+    job: Job | None = None
+    reply: Reply | None = None
+    outputs: Sequence[Array] = ()
+    error: Exception | None = None
+
+
+class LocalSession:
+    """`prepare` and `attempt` are those of a run's `Session`, so that its shrinker works here too."""
+
+    def __init__(self, backend: Backend, kernel: Callable[[Sequence[Any]], Any]) -> None:
+        self.backend, self._server = backend, _Server(backend, kernel)
+        #: Set once a kernel has left the device unusable.
+        self.is_broken = False
+
+    def takes(self, case: Case) -> bool:
+        """Whether the framework has the case's layouts, dtype and derivative at all."""
+        backend, facts = self.backend, case.operand_facts.values()
+        layouts = [case["grad_layout"], *(one.layout or ("strided" if one.strides else "contiguous") for one in facts)]
+        has_derivative = backend.differentiates or not case.wrapping.derivative
+        return has_derivative and all(map(backend.has_layout, [case["layout"], *layouts]))
+
+    def prepare(self, case: Case) -> list[Job] | Attempt:
+        assert case.op.reference
+        try:
+            return jobs_for(case, case.op.reference)
+        except CannotJudge as reason:
+            return attempt("unjudged", str(reason))
+        except UsageError:
+            raise
+        except Exception as error:
+            return attempt("internal", f"{type(error).__name__}: {error}")
+
+    def attempt(self, jobs: Sequence[Job] | Attempt, target: str = "") -> Attempt:
+        return self.trial(jobs, explains=False).attempt
+
+    def trial(self, jobs: Sequence[Job] | Attempt, explains: bool) -> Trial:
+        if isinstance(jobs, Attempt):
+            return Trial(jobs)
+        job = jobs[0]
+        if job.earlier and (reply := self._ask(job.earlier)[0]).status == "unsupported":
+            return Trial(attempt("unsupported", reply.message))
+        reply, outputs = self._ask(job)
+        if isinstance(self._server.error, UsageError):
+            raise self._server.error
+        if isinstance(reply, Ran) and len(reply.outputs) != len(job.shapes):
+            raise UsageError(f"the kernel gives {len(reply.outputs)} outputs, and the reference {len(job.shapes)}")
+        return Trial(judge(job, reply, outputs, explains), job, reply, outputs, self._server.error)
+
+    def _ask(self, job: Job) -> tuple[Reply, list[Array]]:
+        job.request.use = "the kernel"
+        reply, outputs = self._server.handle(job.request, job.arrays)
+        self.is_broken |= reply.status == "error" and reply.retire
+        return reply, outputs
+
+
+@contextlib.contextmanager
+def as_a_test(backend: Backend, dtypes: Sequence[str]) -> Iterator[None]:
+    """The settings that the cases need, whatever the caller's are."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore", RuntimeWarning)
+        if backend.name == "torch":
+            import torch
+            from torch._dynamo import config
+
+            limits = [name for name in dir(config) if name.endswith(("recompile_limit", "cache_size_limit"))]
+            stack.enter_context(
+                config.patch({name: _MOST_COMPILATIONS for name in limits if type(getattr(config, name)) is int})
+            )
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.enable_grad())
+        if backend.name == "jax" and {"float64", "complex128"}.intersection(dtypes):
+            from conformance.replay.jax.recording import in_double_precision
+
+            stack.enter_context(in_double_precision())
+        yield
