@@ -123,7 +123,7 @@ def gradient(
 
     A fused kernel works P out again from the logits, so their errors no longer cancel. It takes δ as Σ dy y, from the
     stored output. All keys of a row share the error of δ, which moves the gradient in q by that times |P k|.
-    If it is given `y` and `log_total`, those count, and the keys may be only some of a row's.
+    If it is given `y` and `log_total`, those count, dP is not stored, and the keys may be only some of a row's.
     """
     seen, precision, keys, values = parts.seen, parts.p.precision, _for(q, k), _for(q, v)
     p = parts.p.widened(parts.p.value * parts.logits.rounded().error)
@@ -131,11 +131,13 @@ def gradient(
         share = np.exp(parts.log_total.value - log_total)[..., None]
         p = (p * share).where(seen)
         p = p.widened(np.minimum(p.size, precision.underflow))
-    dp = (Bounded.exact(dy, precision) @ nm.adjoint(values)).where(seen).stored()
+    dp = (Bounded.exact(dy, precision) @ nm.adjoint(values)).where(seen)
     mean_value, mean_key = (p.value @ np.where(np.isfinite(x), x, 0) for x in (values, keys))
-    from_output = (Bounded.exact(mean_value if y is None else y, precision).stored() * dy).sum(-1)
-    delta = (p * dp).sum(-1).widened(from_output.error)
-    delta = delta if y is None else replace(delta, value=from_output.value)
+    if y is None:
+        dp = dp.stored()
+        delta = (p * dp).sum(-1).widened((Bounded.exact(mean_value, precision).stored() * dy).sum(-1).error)
+    else:
+        delta = (Bounded.exact(y, precision) * dy).sum(-1)
     dlogits = (p * (dp - delta)).where(seen).stored()
     dq = _over(seen, dlogits, keys).widened(delta.error * abs(mean_key))
     dk, dv = (_over(nm.adjoint(seen), a.moved(nm.adjoint), b) for a, b in ((dlogits, q), (p, dy)))

@@ -64,6 +64,7 @@ def assess(
         return _failure(judged, problem, finding, expectation, got, placed)
     left_out = {*incidental, *(name for name, y in zip(expectation.outputs, outputs, strict=True) if y is None)}
     if reason := _why_unjudged(finding, left_out, problem):
+        reason = "its operands already have NaN or Inf" if is_fed and not is_finite else reason
         judged = replace(judged, state=State.NOT_JUDGED, reason=reason)
     return Assessed(judged, expectation, got)
 

@@ -12,11 +12,12 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
 from conformance.audit.judging.aten.samples import Sample
 from conformance.audit.judging.evidence import Posed
-from conformance.checks.formats import TF32, format_of, has_format
+from conformance.checks.formats import DOUBLE, TF32, format_of, has_format
 from conformance.checks.functions import OwnFunction, output_names
 from conformance.checks.measured import Measured
+from conformance.checks.models import Exact
 from conformance.checks.precision import Precision
-from conformance.checks.problem import Problem
+from conformance.checks.problem import Problem, Reference
 from conformance.checks.recorded import recorded
 from conformance.errors import CannotJudge
 from conformance.replay.torch.player import widened
@@ -27,19 +28,21 @@ from conformance.testing.arrays import as_given
 
 #: How the names begin of ops whose right answers differ by more than rounding: in ties, signs or rounded coordinates.
 _SEVERAL_ANSWERS = (
-    *("topk", "sort", "kthvalue", "mode", "median", "nanmedian", "unique", "histc", "histogram"),
+    *("topk", "sort", "kthvalue", "mode", "median", "nanmedian", "unique", "histogram"),
     *("linalg_e", "linalg_l", "linalg_qr", "linalg_s", "linalg_inv", "linalg_cholesky", "linalg_pinv", "geqrf"),
     *("upsample_bi", "upsample_tri", "upsample_linear", "upsample_lanczos", "ctc_loss_backward"),
 )
 #: Their other outputs are workspaces, which each device fills in its own way.
 _ONLY_THE_FIRST = ("embedding_bag", "embedding_bag_forward_only", "log_sigmoid_forward", "ctc_loss")
+#: Arguments that say which values an op takes.
+_CHOOSING = ("index", "indices", "mask", "condition")
 
 
-def _require_another_kernel(sample: Sample, ran_on_the_cpu: bool) -> None:
-    name, tensors = plain_name(sample.call.op), tensors_in([sample.call.operands, list(sample.outputs)])
-    if ran_on_the_cpu and all(widened(x.dtype) == x.dtype for x in tensors):
-        raise CannotJudge("a second opinion would come from the very same kernel")
-    if name.startswith(_SEVERAL_ANSWERS) or (name in ("to_copy", "copy") and not is_inexact(sample.outputs[0])):
+def _require_one_right_answer(sample: Sample) -> None:
+    name = plain_name(sample.call.op)
+    may_not_fit = name in ("to_copy", "copy") and not is_inexact(sample.outputs[0])
+    may_lie_on_an_edge = name == "histc" and bool((sample.call.arguments["self"] % 1).any())
+    if name.startswith(_SEVERAL_ANSWERS) or may_not_fit or may_lie_on_an_edge:
         raise CannotJudge("it has several right answers, of which a second opinion gives only one")
     if "attention" in name:
         raise CannotJudge("fused attention has no second opinion")
@@ -47,8 +50,10 @@ def _require_another_kernel(sample: Sample, ran_on_the_cpu: bool) -> None:
 
 def second_opinion(sample: Sample, ran_on_the_cpu: bool, cuts_to_tf32: bool) -> Posed:
     """For a sample on the host. The step is written down from it, so the op itself runs only in double precision."""
-    _require_another_kernel(sample, ran_on_the_cpu)
+    _require_one_right_answer(sample)
     op, outputs = sample.call.op, sample.outputs
+    if ran_on_the_cpu and all(widened(x.dtype) == x.dtype for x in tensors_in([sample.call.operands, list(outputs)])):
+        return _of_whole_numbers(sample)
 
     def as_one_step(recorder: Recorder, arguments: dict[str, Any]) -> list[Any]:
         outs = {name: outputs[at].clone() for at, name in enumerate(sample.call.out_names)}
@@ -59,6 +64,27 @@ def second_opinion(sample: Sample, ran_on_the_cpu: bool, cuts_to_tf32: bool) -> 
         return [*results, *written]
 
     return _posed(sample, as_one_step)
+
+
+def _of_whole_numbers(sample: Sample) -> Posed:
+    """The CPU has another kernel for an op that only moves or compares them, if they are given as doubles."""
+    call = sample.call
+    values = {name: value for name, value in call.operands.items() if name not in _CHOOSING}
+    whole = [x for x in tensors_in(values) if not is_inexact(x)]
+    fits = all(x.double().abs().lt(2**53).all() for x in whole) and all(
+        x % 1 == 0 for x in values.values() if type(x) is float
+    )
+    only_moves = sort_of(call.op) is Sort.EXACT or plain_name(call.op) in ("isin", "index_put")
+    if not (whole and fits and only_moves) or call.out_names:
+        raise CannotJudge("a second opinion would come from the very same kernel")
+    doubles = LiveCall(call.op, {**call.operands, **tree_map_only(torch.Tensor, lambda x: x.double().clone(), values)})
+    found = doubles.outputs(call.op(**doubles.arguments))
+    rights = {
+        name: y.to(came.dtype).numpy()
+        for name, y, came in zip(output_names(len(found)), found, sample.outputs, strict=True)
+    }
+    arrays = [y.numpy() for y in sample.outputs]
+    return Posed(Problem(Reference(lambda: rights, Exact()), {}, {}, Precision.of([DOUBLE.name])), arrays, arrays)
 
 
 def by_its_formula(sample: Sample) -> Posed | None:
@@ -106,7 +132,7 @@ def _posed(sample: Sample, record: Callable[[Recorder, dict[str, Any]], list[Any
     return Posed(recorded(lambda problem, gradient: recording, problem), kept, arrays)
 
 
-def require_one_answer(call: LiveCall) -> None:
+def require_single_writes(call: LiveCall) -> None:
     """Raises `CannotJudge` if the call writes an element twice, since either value may then stay."""
     name, a = plain_name(call.op), call.arguments
     if name.endswith(("index_put", "index_put_impl")) and not a.get("accumulate"):

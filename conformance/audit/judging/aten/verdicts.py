@@ -15,7 +15,7 @@ from conformance.audit.judging.aten.bound import as_bound, binding_of, gap_of
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
 from conformance.audit.judging.aten.reproducer import save_call
 from conformance.audit.judging.aten.samples import Sample, samples_of
-from conformance.audit.judging.aten.second import by_its_formula, require_one_answer, second_opinion
+from conformance.audit.judging.aten.second import by_its_formula, require_single_writes, second_opinion
 from conformance.audit.judging.aten.smaller import smaller_calls
 from conformance.audit.judging.evidence import Places, Posed
 from conformance.audit.judging.judged import Judged, JudgedBy, State, worst_of
@@ -85,7 +85,7 @@ def _judge_sample(call: LiveCall, outputs: Sequence[Any], kept: Sample, sample: 
         return judged
     if posed.op:
         return replace(judged, gap=gap_of(call, posed, judged))
-    require_one_answer(sample.call)
+    require_single_writes(sample.call)
     if in_steps := by_its_formula(sample):
         again = judged_as(in_steps)
         if again.state is State.RIGHT or (again.state is State.IMPRECISE and judged.state is State.WRONG):
