@@ -47,6 +47,16 @@ def test_a_fault_past_a_width_is_shrunk_to_its_first_length():
     assert re.search(r"y\[0, \d+\] is \S+, and \S+ is right", message)
 
 
+def test_a_fault_that_only_just_shows_is_not_put_down_to_rounding():
+    def one_block(x, w):
+        h = x.float()
+        return (h * torch.rsqrt(h[:, :1024].pow(2).sum(-1, keepdim=True) / x.shape[-1] + 1e-6) * w).to(x.dtype)
+
+    message = failure(one_block, axes={"rows": 8, "width": [1024, 1028, 2056]}, gradients=False)
+    assert "width=1028" in message
+    assert "right if" not in message
+
+
 def ignores_strides(x, w):
     return rms_norm(x.as_strided(x.shape, (x.shape[1], 1)) if x.stride(0) == 1 else x, w)
 

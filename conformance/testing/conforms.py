@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from conformance.case.model import Case, Op
-from conformance.checks.expectation import UNCHANGED
 from conformance.checks.functions import OwnFunction
-from conformance.checks.worst import worst_element
 from conformance.declared.declaration import Declaration, Function
 from conformance.declared.op import Declared, declaration_of
 from conformance.declared.probe import NUMPY
-from conformance.errors import CannotJudge, UsageError, WrongAnswer
+from conformance.errors import CannotJudge, UsageError
 from conformance.results.schema import FAILURES
-from conformance.run.replies import as_finally_judged
-from conformance.testing.local import LocalSession, Trial, as_a_test, backend_for, framework_for
+from conformance.testing.failure import failure
+from conformance.testing.local import LocalSession, as_a_test, backend_for, framework_for
 from conformance.testing.own import name_of
-from conformance.triage.shrink import Shrinker
 from conformance.worker.own import NOT_TRACKED
 
 #: A kernel must pass at least this share of the inputs. Declining nearly all of them is no pass.
 _LEAST_PASSED = 0.1
-_SECONDS_TO_SHRINK = 20
 
 
 @dataclass
@@ -138,7 +134,7 @@ def _run(session: LocalSession, cases: list[Case], found: Conformance, declarati
             where = declaration.named_axes.in_words(case.shape)
             raise UsageError(f"the reference fails for {where} in {case.dtype}: {message}\n`axes` rules lengths out.")
         if outcome in FAILURES:
-            raise _failure(session, case, trial, found, declaration)
+            raise failure(session, found.kernel, declaration.named_axes, case, trial)
         reference = trial.job.problem.reference if trial.job else None
         remark = reference.remark if isinstance(reference, OwnFunction) else ""
         found.overflows += isinstance(reference, OwnFunction) and reference.overflows
@@ -153,45 +149,3 @@ def _run(session: LocalSession, cases: list[Case], found: Conformance, declarati
         else:
             found.unjudged[re.sub(r"\d+ of its", "some of its", remark) or message.rpartition(": ")[2]] += 1
     return dtypes
-
-
-def _failure(
-    session: LocalSession, case: Case, first: Trial, found: Conformance, declaration: Declaration
-) -> WrongAnswer:
-    trial, needs = first, ["it left the device unusable, so it was not shrunk"]
-    if not session.is_broken:
-        shrunk = Shrinker(session, "", None, _SECONDS_TO_SHRINK).shrink(case)
-        again = session.trial(session.prepare(shrunk.case), explains=True) if shrunk and not session.is_broken else None
-        if shrunk and again and again.attempt.outcome in FAILURES:
-            case, trial, needs = (
-                shrunk.case,
-                again,
-                shrunk.notes if shrunk.finished else ["a smaller input may fail too"],
-            )
-        else:
-            needs = ["it did not fail when it was tried again, so it depends on earlier calls or on timing"]
-    what = f"the gradient of {found.kernel}" if case.wrapping.derivative else found.kernel
-    verb = "is wrong" if trial.attempt.outcome in ("wrong", "fallback") else "fails"
-    lengths = declaration.named_axes.in_words(case.shape)
-    lines = [f"{what} {verb} for {', '.join(filter(None, [lengths, case.dtype]))} on {found.device}:"]
-    lines += [*_findings(trial), *needs, f"the input is {case.id}"]
-    attempt = trial.attempt
-    failure = WrongAnswer("\n  ".join(lines), "", attempt.failed_checks, attempt.symptoms, attempt.explanations)
-    failure.__cause__ = trial.error
-    return failure
-
-
-def _findings(trial: Trial) -> Iterator[str]:
-    attempt = trial.attempt
-    yield from attempt.message.splitlines() if trial.error else attempt.message.split("; ")
-    if trial.job and trial.reply and attempt.symptoms:
-        job = as_finally_judged(trial.job, trial.reply)
-        sets = [trial.outputs[at : at + len(job.shapes)] for at in range(0, len(trial.outputs), len(job.shapes))]
-        worst = next(filter(None, (worst_element(job.expectation, outputs) for outputs in sets)), "")
-        yield from [f"the gradient of {worst}" if job.request.derivative else worst] if worst else []
-    if UNCHANGED.name in attempt.failed_checks:
-        yield 'if that is meant, list it in `writes`, where "grad" stands for an incoming gradient'
-    elif trial.error and "not have been used in the graph" in attempt.message:
-        yield "if an operand is to have no gradient, list it in `constant`"
-    elif trial.error:
-        yield "to decline an input, raise NotImplementedError"

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from conformance.case.conditions import Condition, all_hold, parse_condition
 from conformance.case.model import Case
 from conformance.case.params import Shape, Value, spell
+from conformance.checks.elements import AVERAGE, BIAS
 from conformance.errors import UsageError
 from conformance.gate.judgement import Column
 from conformance.registry.gap import Entry
@@ -139,6 +140,8 @@ class Shrinker:
                 return False
             if self._within_gap and attempt.excess < min(first.excess, _CLEARLY):
                 return False
+            if first.outcome == "wrong" and {AVERAGE.name, BIAS.name}.issuperset(first.failed_checks):
+                return bool(attempt.symptoms)  # Errors that showed only together may show one by one.
             if first.outcome == "wrong":
                 return not set(attempt.failed_checks).isdisjoint(first.failed_checks)
             return first.outcome != "error" or gist(attempt.message) == gist(first.message)
