@@ -80,7 +80,7 @@ def _faults_of_form(job: Job, reply: Reply) -> dict[Check, list[str]]:
 
 def judge(job: Job, reply: Reply, arrays: Sequence[Array], explains: bool = True) -> Attempt:
     """`arrays` holds each distinct set of outputs that a repeated call gave. Each check reports its worst."""
-    job = _in_the_dtypes_that_came(job, reply)
+    job = in_the_dtypes_that_came(job, reply)
     if settled := without_values(job, reply):
         return settled
     assert isinstance(reply, Ran)
@@ -97,7 +97,7 @@ def judge(job: Job, reply: Reply, arrays: Sequence[Array], explains: bool = True
     return found
 
 
-def _in_the_dtypes_that_came(job: Job, reply: Reply) -> Job:
+def in_the_dtypes_that_came(job: Job, reply: Reply) -> Job:
     """A user's reference need not cast its outputs back as the kernel does."""
     reference = job.problem.reference
     if not (isinstance(reference, OwnFunction) and isinstance(reply, Ran)) or job.request.derivative:
@@ -112,10 +112,10 @@ def _in_the_dtypes_that_came(job: Job, reply: Reply) -> Job:
 
 
 def as_finally_judged(job: Job, reply: Reply) -> Job:
-    """With the expectation that a reply must miss in order to fail. A measured bound is at first only a rough one."""
+    """With the expectation that a reply must miss in order to fail. At first a measured bound is a rough one."""
     if not isinstance(job.problem.reference, OwnFunction):
         return job
-    job = _in_the_dtypes_that_came(job, reply)
+    job = in_the_dtypes_that_came(job, reply)
     with np.errstate(all="ignore"):
         return dataclasses.replace(job, expectation=job.expect(with_tries(job.problem, TRIES[-1])))
 

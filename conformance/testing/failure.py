@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from conformance.case.model import Case
 from conformance.checks.expectation import UNCHANGED
 from conformance.checks.failures import in_words
+from conformance.checks.findings import examine_fully
 from conformance.checks.worst import worst_element
 from conformance.declared.axes import Axes
+from conformance.dtypes import Array
 from conformance.errors import WrongAnswer
 from conformance.results.schema import FAILURES
-from conformance.run.replies import as_finally_judged
+from conformance.run.job import Job
+from conformance.run.replies import in_the_dtypes_that_came
 from conformance.testing.local import LocalSession, Trial
 from conformance.triage.shrink import Shrinker
 
@@ -58,10 +61,8 @@ def _findings(trial: Trial, case: Case, explanations: Sequence[str]) -> Iterator
     looks = in_words(attempt.symptoms, attempt.explanations, case.dtype)
     yield from attempt.message.splitlines() if trial.error else attempt.message.removesuffix(f"; {looks}").split("; ")
     if trial.job and trial.reply and attempt.symptoms:
-        job = as_finally_judged(trial.job, trial.reply)
-        sets = [trial.outputs[at : at + len(job.shapes)] for at in range(0, len(trial.outputs), len(job.shapes))]
-        if worst := next(filter(None, (worst_element(job.expectation, outputs) for outputs in sets)), ""):
-            yield f"the gradient of {worst}" if job.request.derivative else worst
+        if worst := _worst(in_the_dtypes_that_came(trial.job, trial.reply), trial.outputs):
+            yield f"the gradient of {worst}" if case.wrapping.derivative else worst
         yield in_words(attempt.symptoms, explanations, case.dtype)
     if UNCHANGED.name in attempt.failed_checks:
         yield 'if that is meant, list it in `writes`, where "grad" stands for an incoming gradient'
@@ -69,3 +70,13 @@ def _findings(trial: Trial, case: Case, explanations: Sequence[str]) -> Iterator
         yield "if an operand is to have no gradient, list it in `constant`"
     elif trial.error:
         yield "to decline an input, raise NotImplementedError"
+
+
+def _worst(job: Job, arrays: Sequence[Array]) -> str:
+    """What came and what is right, in the first set of outputs that has a wrong element."""
+    for start in range(0, len(arrays), len(job.shapes)):
+        outputs = arrays[start : start + len(job.shapes)]
+        expectation = examine_fully(job.problem, job.expect, job.expectation, outputs, among=())[1]
+        if worst := worst_element(expectation, outputs):
+            return worst
+    return ""
