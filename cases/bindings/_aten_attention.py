@@ -53,7 +53,7 @@ def _from_the_end(q: Seen, k: Seen, queries: int | None = None, keys: int | None
 def _by_query(logsumexp: Seen, q: Seen) -> Seen:
     """Without padding. Kernels mark a row that sees no key with 0 or with either infinity."""
     totals = logsumexp.array.reshape(*q.shape[:-2], -1)[..., : q.shape[-2]]
-    return Seen.of(np.where(np.isinf(totals), 0, totals), logsumexp.dtype)
+    return Seen.of(np.where(np.isinf(totals), 0, totals) if np.isinf(totals).any() else totals, logsumexp.dtype)
 
 
 def _forward(call: Call, keeps: bool = True) -> Call:

@@ -47,7 +47,7 @@ def _furthest(member: Index, batch: Index, right: Array, got: Array) -> tuple[tu
     with np.errstate(all="ignore"):
         scale = abs(right).max() or 1
         in_size, plain = (np.nan_to_num(abs(gap) / scale, nan=np.inf) for gap in (abs(got) - abs(right), got - right))
-    counts = bool(in_size.max() > 1e-3 * plain.max())
+    counts = bool(in_size.max() > 1e-3 * plain.max() or np.isinf(in_size.max()))
     gaps = in_size if counts else plain
     return (counts, float(gaps.max())), (*lead, *map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
 

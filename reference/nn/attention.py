@@ -130,7 +130,9 @@ def gradient(
     if log_total is not None:
         share = np.exp(parts.log_total.value - log_total)[..., None]
         p = (p * share).where(seen)
-        p = p.widened(np.minimum(p.size, precision.underflow))
+        p = p.widened(
+            p.size * precision.unit_of_steps * abs(log_total[..., None]) + np.minimum(p.size, precision.underflow)
+        )
     dp = (Bounded.exact(dy, precision) @ nm.adjoint(values)).where(seen)
     mean_value, mean_key = (p.value @ np.where(np.isfinite(x), x, 0) for x in (values, keys))
     if y is None:

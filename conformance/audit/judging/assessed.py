@@ -58,7 +58,7 @@ def assess(
     is_fed = is_fed or any(_has_more_than_a_mask(x) for x in problem.operands.values())
     got = [_scored(y, right, is_fed) for y, right in zip(outputs, expectation.outputs.values(), strict=True)]
     finding, expectation = examine_fully(problem, expect, expectation, got, tuple(EXPLANATIONS))
-    is_finite = all(np.isfinite(y).all() for y in outputs if y is not None)
+    is_finite = not has_non_finite(outputs)
     judged = Judged(State.RIGHT, by=by, non_finite=None if is_finite else Origin.PROGRAM)
     if finding.fails:
         return _failure(judged, problem, finding, expectation, got, placed)
@@ -67,6 +67,10 @@ def assess(
         reason = "its operands already have NaN or Inf" if is_fed and not is_finite else reason
         judged = replace(judged, state=State.NOT_JUDGED, reason=reason)
     return Assessed(judged, expectation, got)
+
+
+def has_non_finite(arrays: Sequence[Array | None]) -> bool:
+    return not all(np.isfinite(y).all() for y in arrays if y is not None)
 
 
 def _wrong_shapes(expectation: Expectation, outputs: Sequence[Array | None]) -> list[str]:
@@ -138,12 +142,15 @@ def _failure(
 
 
 def _is_gross(finding: Finding, expectation: Expectation, got: Sequence[Array], failed: Collection[str]) -> bool:
-    """A flushed number is wholly lost, but flushing widens no bound."""
+    """A flushed number is wholly lost, but flushing widens no bound. The signs of a factorization are free."""
     if "flushed-subnormals" in finding.explanations:
         return False
+    if expectation.by_matrix and any(symptom.off > _GROSS for symptom in finding.symptoms):
+        return True
     for (name, right), y in zip(expectation.outputs.items(), got, strict=True):
-        if name in failed and right.dtype.kind in "fc":
-            is_finite = np.isfinite(right) & np.isfinite(y)
-            if np.linalg.norm((y - right)[is_finite]) > _GROSS * np.linalg.norm(right[is_finite]):
+        if (name in failed or expectation.by_matrix) and right.dtype.kind in "fc":
+            errors = abs(y) - abs(right) if expectation.by_matrix else y - right
+            is_finite = np.isfinite(errors)
+            if np.linalg.norm(errors[is_finite]) > _GROSS * np.linalg.norm(right[is_finite]):
                 return True
     return False

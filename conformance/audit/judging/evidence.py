@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from conformance.audit.judging.assessed import Assessed
+from conformance.audit.judging.assessed import Assessed, assess, has_non_finite
 from conformance.checks.elements import AVERAGE, BIAS
 from conformance.checks.expectation import expect_values
 from conformance.checks.explanations import Expect
@@ -69,6 +69,13 @@ class Posed:
     incidental: Collection[str] = ()
     is_fed: bool = False
 
+    def assessed(self, places: Places) -> Assessed:
+        """A binding may put NaN into an output to mark a fault, and that is no NaN of the result's."""
+        found = assess(self.problem, self.outputs, self.expect, places.in_the_whole, self.incidental, self.is_fed)
+        if found.judged.non_finite and not has_non_finite(self.results):
+            return replace(found, judged=replace(found.judged, non_finite=None))
+        return found
+
 
 @dataclass(frozen=True)
 class Places:
@@ -107,7 +114,7 @@ class Places:
                     + sum(at * step for at, step in zip(grids, y.strides, strict=True))
                 )
                 return number, np.broadcast_to(np.asarray(distance) // y.itemsize, y.shape)
-        alike = (number for number, result in results if result.size == y.size)
+        alike = sorted((number for number, result in results if result.size == y.size), key=lambda at: at != position)
         return next(((number, np.arange(y.size).reshape(y.shape)) for number in alike), None)
 
     def _indices(self, number: int, flat: Array) -> tuple[Array, ...]:

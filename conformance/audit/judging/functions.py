@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from conformance.audit.judging.assessed import Assessed
+from conformance.audit.judging.assessed import Assessed, has_non_finite
 from conformance.audit.judging.evidence import Places, Posed, write_script
 from conformance.audit.judging.gaps import known_gap
 from conformance.audit.judging.judged import Judged, not_judged
-from conformance.audit.judging.problems import arrays_of, has_non_finite, judge_posed
+from conformance.audit.judging.problems import arrays_of, judge_posed
 from conformance.audit.judging.quiet import quietly, reason_for
 from conformance.bindings.problems import bound, outputs_of, problem_of_call
 from conformance.bindings.seen import Other, Seen, need

@@ -12,13 +12,11 @@ import numpy as np
 
 from conformance.audit.judging.evidence import Posed
 from conformance.audit.judging.judged import Judged
-from conformance.bindings.problems import UNKNOWN_ARGUMENTS
-from conformance.bindings.seen import Call, NotCovered
+from conformance.bindings.seen import Call
 from conformance.case.model import Case
 from conformance.case.params import Value
 from conformance.checks.formats import format_of, has_format
 from conformance.checks.problem import Problem
-from conformance.errors import UsageError
 from conformance.registry.gap import Gap
 from conformance.registry.load import load_registry
 from conformance.registry.rules import Registry
@@ -50,10 +48,10 @@ def _stack(array: Any, variants: Sequence[str]) -> Environment:
     )
 
 
-def _kinds_like(problem: Problem) -> Iterator[str]:
+def _kinds_like(problem: Problem, operands: Sequence[str]) -> Iterator[str]:
     """The kinds of values that the operands show. A gap that needs any other is not named."""
     for name, x in problem.wide.items():
-        if not has_format(problem.dtypes.get(name, "")) or not x.size:
+        if (operands and name not in operands) or not has_format(problem.dtypes.get(name, "")) or not x.size:
             continue
         own, finite = format_of(problem.dtypes[name]), x[np.isfinite(x)]
         largest, least = abs(finite).max(initial=0), abs(finite[finite != 0]).min(initial=1)
@@ -77,7 +75,7 @@ def _facts(case: Case, problem: Problem, is_of_the_problem: bool) -> Iterator[Ma
     """Those of ordinary values come first."""
     facts = {**case.facts, **(case.op.resembles(problem.params, **problem.wide) if is_of_the_problem else {})}
     yield facts
-    for kind in dict.fromkeys([case.kind, *_kinds_like(problem)]):
+    for kind in dict.fromkeys([case.kind, *_kinds_like(problem, case.op.operands)]):
         if kind in case.op.kinds:
             yield {**facts, "kind": kind}
 
@@ -86,7 +84,7 @@ def known_gap(
     whole: Callable[[], Call | None], posed: Posed, judged: Judged, array: Any, variants: Sequence[str] = ()
 ) -> Gap | None:
     """`whole` binds the call with the shapes and layouts that it really has. `array` lies on the device that ran it."""
-    with contextlib.suppress(NotCovered, UsageError, *UNKNOWN_ARGUMENTS):
+    with contextlib.suppress(Exception):  # The failure stands, whether or not a case can be written for the call.
         if not (call := whole()):
             return None
         cases = _tables().cases_of(call)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from conformance.audit.judging.assessed import Assessed, assess
+from conformance.audit.judging.assessed import Assessed, has_non_finite
 from conformance.audit.judging.evidence import Places, Posed
-from conformance.audit.judging.judged import Judged, State, not_judged, worst_of
+from conformance.audit.judging.judged import Judged, not_judged, worst_of
 from conformance.audit.judging.quiet import quietly, reason_for
 from conformance.checks.chunks import Chunk, chunks_of
 from conformance.checks.expectation import expect_values
@@ -46,10 +46,6 @@ def arrays_of(outputs: Sequence[Given | None]) -> list[Array | None]:
     return [None if y is None else y.array for y in outputs]
 
 
-def has_non_finite(outputs: Sequence[Array | None]) -> bool:
-    return not all(np.isfinite(y).all() for y in outputs if y is not None)
-
-
 def judge_posed(whole: Posed, save: Save) -> Judged:
     """A large problem whose reference can be split is judged on some of its chunks."""
     came = [y for y in whole.outputs if y is not None]
@@ -61,9 +57,10 @@ def judge_posed(whole: Posed, save: Save) -> Judged:
         posed = replace(whole, problem=chunk.problem(whole.problem), outputs=outputs)
         require_memory(posed.problem, 0 if chunk.parts else size)
         places = Places.of_whole(posed)
-        assessed = assess(posed.problem, outputs, posed.expect, places.in_the_whole)
-        has_failed = assessed.judged.state in (State.WRONG, State.IMPRECISE)
-        verdicts.append(replace(assessed.judged, save=partial(save, assessed, places) if has_failed else None))
+        assessed = posed.assessed(places)
+        verdicts.append(
+            replace(assessed.judged, save=partial(save, assessed, places) if assessed.judged.failed else None)
+        )
     return replace(worst_of(verdicts), op=whole.op, is_sampled=len(chosen) < len(chunks))
 
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
-from conformance.audit.judging.aten.samples import has_sizes, largest_sizes
-from conformance.dtypes import Array
+from conformance.audit.judging.aten.calls import LiveCall
 
 _ON_LISTS = ("aten::_foreach_", "aten::_fused_ada", "aten::_fused_sgd", "aten::_amp_foreach_")
 
@@ -40,13 +36,3 @@ def outputs_of_member(call: LiveCall, result: Any, at: int) -> list[Any]:
         )
     shared = [x for x in call.arguments.values() if isinstance(x, torch.Tensor)]
     return [None if any(y is x for x in shared) else y for y in member(call, at).outputs(result)]
-
-
-def sizes_of(members: Sequence[Sequence[Any]]) -> Array:
-    """The largest size among each member's tensors. The host waits once for each device."""
-    found = [(at, largest_sizes(x)) for at, own in enumerate(members) for x in tensors_in(list(own)) if has_sizes(x)]
-    sizes = np.zeros(len(members))
-    for device in {size.device for _, size in found}:
-        places, values = zip(*((at, size) for at, size in found if size.device == device), strict=True)
-        np.maximum.at(sizes, list(places), torch.stack(values).cpu().numpy())
-    return sizes

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_map_only
@@ -15,7 +14,7 @@ from torch.utils._pytree import tree_map_only
 from conformance.audit.judging.aten import lists
 from conformance.audit.judging.aten.axes import Axis, parts_of
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
-from conformance.audit.judging.aten.samples import MOST_ELEMENTS, Sample, choose, has_sizes, steps_of
+from conformance.audit.judging.aten.samples import MOST_ELEMENTS, Sample, choose, has_non_finite, sizes_of, steps_of
 from conformance.audit.judging.aten.verdicts import judge_call
 from conformance.audit.judging.judged import Judged, State, not_judged, worst_of
 from conformance.audit.judging.quiet import quietly, reason_for
@@ -112,10 +111,9 @@ class Pending:
             return
         members = [lists.member(call, at) for at in range(count)]
         places = [at for at, one in enumerate(members) if _can_be_judged(one)]
-        if not places:
-            raise CannotJudge("it is too large, and no sample can stand for it")
+        places = places or [min(range(count), key=lambda at: tensors_in(members[at].operands)[0].numel())]
         if _overwritten_size(call) > _MOST_KEPT:
-            sizes = lists.sizes_of([tensors_in(members[at].operands) for at in places])
+            sizes = sizes_of([tensors_in(members[at].operands) for at in places])
             places = [places[at] for at in choose(len(places), min(len(places), _MEMBERS), [sizes], [])]
         self._kept = {at: _Kept.of(members[at]) for at in places}
 
@@ -141,8 +139,8 @@ class Pending:
         places = list(self._kept)
         outputs_at = {at: lists.outputs_of_member(call, result, at) for at in range(count)}
         if len(places) > _MEMBERS:
-            before = lists.sizes_of([tensors_in(self._kept[at].before.operands) for at in places])
-            after = lists.sizes_of([outputs_at[at] for at in places])
+            before = sizes_of([tensors_in(self._kept[at].before.operands) for at in places])
+            after = sizes_of([outputs_at[at] for at in places])
             places = [places[at] for at in choose(len(places), _MEMBERS, [before], [after])]
         verdicts = [
             judge_call(lists.member(call, at), outputs_at[at], self._kept[at].sample(outputs_at[at]), at)
@@ -156,7 +154,7 @@ class Pending:
     @staticmethod
     def _with_the_rest(judged: Judged, outputs: Sequence[Any]) -> Judged:
         """For outputs whose old values were not all kept. NaN or Inf there cannot be traced, and is no pass."""
-        if judged.non_finite or judged.state is State.WRONG or np.isfinite(lists.sizes_of([outputs])).all():
+        if judged.non_finite or judged.state is State.WRONG or not has_non_finite(outputs):
             return judged
         return not_judged("it gave NaN or Inf outside the sample that was kept of its operands", True)
 
@@ -164,12 +162,12 @@ class Pending:
         try:
             outputs = tensors_in(self._call.outputs(result))
             _require_plain(outputs)
-            return not np.isfinite(lists.sizes_of([[y for y in outputs if has_sizes(y)]])).all()
+            return has_non_finite(outputs)
         except Exception:
             return False
 
 
 def _can_be_judged(member: LiveCall) -> bool:
-    """A norm cannot be sampled."""
-    size = sum(x.numel() for x in tensors_in(member.operands))
-    return size <= MOST_ELEMENTS // 8 or bool(parts_of(member, [])[0].axes)
+    """A norm cannot be sampled, so a large tensor's is left out."""
+    sizes = [x.numel() for x in tensors_in(member.operands)]
+    return all(sizes) and (sum(sizes) <= MOST_ELEMENTS // 8 or bool(parts_of(member, [])[0].axes))

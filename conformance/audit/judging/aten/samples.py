@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,10 +14,10 @@ from torch.utils._pytree import tree_map_only
 from conformance.audit.judging.aten.axes import Axis, Part
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
 from conformance.dtypes import Array
-from conformance.errors import CannotJudge
 
 #: The most elements that are judged at once, which takes seconds and up to 1 GB.
 MOST_ELEMENTS = 1 << 23
+TOO_LARGE = "it is too large, and no sample can stand for it"
 #: An axis keeps this many steps, for its first, its last and its largest values, unless the sample is then too large.
 _FEWEST = 4
 #: A cut must leave less than this share of the sample to be worth it.
@@ -31,12 +31,14 @@ class Sample:
     """A call, and its outputs by number, with None for those that are not judged.
 
     `steps` says where each output lies in the whole call's: the indices along each of its dimensions there.
+    Once it is cut down, its `cost` is its elements and those of the working arrays that judging it takes.
     """
 
     call: LiveCall
     outputs: Sequence[Any]
     steps: Sequence[Sequence[Array]]
     is_cut: bool = False
+    cost: float = 0
 
     @staticmethod
     def whole(call: LiveCall, outputs: Sequence[Any]) -> Sample:
@@ -107,6 +109,20 @@ def largest_sizes(x: Any, dim: int | None = None) -> Any:
     )
 
 
+def sizes_of(groups: Sequence[Sequence[Any]]) -> Array:
+    """The largest size among each group's tensors. The host waits once for each device."""
+    found = [(at, largest_sizes(x)) for at, own in enumerate(groups) for x in tensors_in(list(own)) if has_sizes(x)]
+    sizes = np.zeros(len(groups))
+    for device in {size.device for _, size in found}:
+        places, values = zip(*((at, size) for at, size in found if size.device == device), strict=True)
+        np.maximum.at(sizes, list(places), torch.stack(values).cpu().numpy())
+    return sizes
+
+
+def has_non_finite(tensors: Sequence[Any]) -> bool:
+    return not np.isfinite(sizes_of([tensors])).all()
+
+
 def _sizes(x: Any, dim: int, axis: Axis) -> Array:
     sizes, block = largest_sizes(x, dim).cpu().numpy(), _block(x, dim, axis)
     return np.asarray(sizes[: axis.steps * block].reshape(axis.steps, block).max(1))
@@ -130,8 +146,8 @@ def choose(count: int, width: int, of_operands: Sequence[Array], of_outputs: Seq
     return sorted(list(dict.fromkeys([*wanted, *_RNG.choice(count, width, replace=False).tolist()]))[:width])
 
 
-def _widths(sample: Sample, axes: Sequence[Axis], part: Part) -> list[int]:
-    """For each axis, how many steps to keep."""
+def _widths(sample: Sample, axes: Sequence[Axis], part: Part) -> tuple[list[int], float]:
+    """For each axis, how many steps to keep; and what that costs."""
     tensors = [*tensors_in(dict(sample.call.arguments)), *tensors_in(list(sample.outputs))]
     having = [
         {id(x) for x, _ in _of_arguments(axis, sample.call.arguments)}
@@ -157,19 +173,16 @@ def _widths(sample: Sample, axes: Sequence[Axis], part: Part) -> list[int]:
             if elements(best) > _WORTH_CUTTING * now:
                 break
             widths = best
-    if elements(widths) > MOST_ELEMENTS:
-        raise CannotJudge("it is too large, and no sample can stand for it")
-    return widths
+    return widths, elements(widths)
 
 
-def cut_down(sample: Sample, part: Part) -> Sample:
-    """Raises `CannotJudge` if what cannot be cut is too large."""
+def _cut_down(sample: Sample, part: Part) -> Sample:
     axes = [axis for axis in part.axes if axis.steps > 1]
-    plan = sorted(zip(_widths(sample, axes, part), axes, strict=True), key=lambda pair: pair[0] / pair[1].steps)
-    for width, axis in plan:
-        if width < axis.steps:
+    widths, cost = _widths(sample, axes, part)
+    for width, axis in sorted(zip(widths, axes, strict=True), key=lambda pair: pair[0] / pair[1].steps):
+        if width < axis.steps and cost <= MOST_ELEMENTS:
             sample = sample.cut(axis, steps_of(sample, axis, width))
-    return sample
+    return replace(sample, cost=cost)
 
 
 def steps_of(sample: Sample, axis: Axis, width: int) -> list[int]:
@@ -179,16 +192,15 @@ def steps_of(sample: Sample, axis: Axis, width: int) -> list[int]:
     return choose(axis.steps, width, *sizes)
 
 
-def samples_of(whole: Sample, parts: Sequence[Part]) -> Iterator[Sample]:
-    """One for each part. The whole call, once, if no part needs cutting."""
+def samples_of(whole: Sample, parts: Sequence[Part]) -> list[Sample]:
+    """One for each part that has an output. The whole call, once, if no part needs cutting."""
 
-    def with_outputs(numbers: Any) -> Sample:
-        return replace(
-            whole, outputs=[y if numbers is None or at in numbers else None for at, y in enumerate(whole.outputs)]
-        )
+    def with_outputs(numbers: Collection[int] | None) -> Sample:
+        outputs = [y if numbers is None or at in numbers else None for at, y in enumerate(whole.outputs)]
+        return replace(whole, outputs=outputs, is_cut=False)
 
-    wanted = [(sample, part) for part in parts if tensors_in(list((sample := with_outputs(part.outputs)).outputs))]
-    cut = [cut_down(replace(sample, is_cut=False), part) for sample, part in wanted]
-    if len(cut) > 1 and not any(sample.is_cut for sample in cut):
-        cut = [with_outputs({at for part in parts for at in part.outputs or ()})]
-    yield from (replace(sample, is_cut=sample.is_cut or whole.is_cut) for sample in cut)
+    uncut = [(with_outputs(part.outputs), part) for part in parts]
+    samples = [_cut_down(sample, part) for sample, part in uncut if tensors_in(list(sample.outputs))]
+    if len(samples) > 1 and not any(sample.is_cut or sample.cost > MOST_ELEMENTS for sample in samples):
+        samples = [with_outputs({at for part in parts for at in part.outputs or ()})]
+    return [replace(sample, is_cut=sample.is_cut or whole.is_cut) for sample in samples]

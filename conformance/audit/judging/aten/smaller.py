@@ -11,11 +11,12 @@ import torch
 
 from conformance.audit.judging.aten.axes import SAMPLE
 from conformance.audit.judging.aten.calls import LiveCall
-from conformance.audit.judging.aten.samples import Sample, choose, largest_sizes
+from conformance.audit.judging.aten.samples import MOST_ELEMENTS, Sample, choose, largest_sizes
 from conformance.bindings.seen import need
 from conformance.replay.torch.steps import plain_name
 
-_GROUPS = 4
+#: How many of each are judged.
+_GROUPS, _BANDS = 4, 3
 
 
 def _likelihood(whole: Sample) -> Sample:
@@ -60,8 +61,31 @@ def _groups(whole: Sample) -> Iterator[Sample]:
     yield from (replace(products[at], is_cut=len(chosen) < len(products)) for at in chosen)
 
 
+def _bands(whole: Sample) -> Iterator[Sample]:
+    """Of a convolution of large images, a few bands of rows: each with the input that it meets, padding included."""
+    a, (y,), (steps,) = whole.call.arguments, whole.outputs, whole.steps
+    x, w = a["input"], a["weight"]
+    if a["transposed"] or not y.numel() or x[0].numel() <= MOST_ELEMENTS // 8:
+        yield whole
+        return
+    stride, pad, dilation = a["stride"][0], a["padding"][0], a["dilation"][0]
+    paddings = [0, *(list(a["padding"]) * (x.ndim - 2))[1 : x.ndim - 2]]
+    height = max(SAMPLE * y.shape[2] // x[0].numel(), 1)
+    sizes = largest_sizes(y, 2).cpu().numpy()
+    for row in choose(len(sizes), min(len(sizes), _BANDS), [], [sizes]):
+        rows = slice(first := max(min(row, len(sizes) - height), 0), min(first + height, len(sizes)))
+        start, stop = rows.start * stride - pad, (rows.stop - 1) * stride - pad + (w.shape[2] - 1) * dilation + 1
+        met = x[:, :, max(start, 0) : max(stop, 0)]
+        before = min(max(-start, 0), stop - start)
+        met = torch.constant_pad_nd(met, [0, 0] * (x.ndim - 3) + [before, stop - start - before - met.shape[2]])
+        call = LiveCall(whole.call.op, {**a, "input": met, "padding": paddings})
+        yield Sample(call, [y[:, :, rows]], [[*steps[:2], steps[2][rows], *steps[3:]]], is_cut=True)
+
+
 def smaller_calls(whole: Sample) -> list[Sample]:
     name = plain_name(whole.call.op)
     if name == "grouped_mm":
         return list(_groups(whole))
+    if name == "convolution":
+        return list(_bands(whole))
     return [_likelihood(whole) if name == "nll_loss_forward" else whole]

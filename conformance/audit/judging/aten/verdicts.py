@@ -9,16 +9,16 @@ from typing import Any
 
 import torch
 
-from conformance.audit.judging.assessed import assess
 from conformance.audit.judging.aten.axes import parts_of
 from conformance.audit.judging.aten.bound import as_bound, binding_of, gap_of
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
 from conformance.audit.judging.aten.reproducer import save_call
-from conformance.audit.judging.aten.samples import Sample, samples_of
+from conformance.audit.judging.aten.samples import MOST_ELEMENTS, TOO_LARGE, Sample, has_non_finite, samples_of
 from conformance.audit.judging.aten.second import by_its_formula, require_single_writes, second_opinion
 from conformance.audit.judging.aten.smaller import smaller_calls
 from conformance.audit.judging.evidence import Places, Posed
-from conformance.audit.judging.judged import Judged, JudgedBy, State, worst_of
+from conformance.audit.judging.judged import Judged, JudgedBy, State, not_judged, worst_of
+from conformance.audit.judging.quiet import reason_for
 from conformance.bindings.seen import NotCovered
 from conformance.errors import CannotJudge
 from conformance.replay.torch.recorder import allows_tf32
@@ -34,7 +34,7 @@ def judge_call(call: LiveCall, outputs: Sequence[Any], kept: Sample, member: int
     ]
     if not any(y.numel() for sample in parts for y in tensors_in(list(sample.outputs))):
         raise CannotJudge("its result has no elements")
-    judged = worst_of([_judge_sample(call, outputs, kept, sample) for sample in parts])
+    judged = worst_of([_judge_part(call, outputs, kept, sample) for sample in parts])
     return (
         replace(judged, worst=f"in tensor {member}, {judged.worst}") if judged.worst and member is not None else judged
     )
@@ -70,15 +70,24 @@ def _posed(call: LiveCall, sample: Sample) -> Posed:
         raise CannotJudge(f"{declined}{reason}") from None
 
 
+def _judge_part(call: LiveCall, outputs: Sequence[Any], kept: Sample, sample: Sample) -> Judged:
+    """One that cannot be judged leaves the other parts' failures standing."""
+    try:
+        if sample.cost > MOST_ELEMENTS:
+            raise CannotJudge(TOO_LARGE)
+        return _judge_sample(call, outputs, kept, sample.on_the_host())
+    except Exception as error:
+        return not_judged(reason_for(error), has_non_finite(sample.outputs))
+
+
 def _judge_sample(call: LiveCall, outputs: Sequence[Any], kept: Sample, sample: Sample) -> Judged:
     def judged_as(posed: Posed) -> Judged:
         places = Places(posed, sample.steps, [() if y is None else tuple(y.shape) for y in outputs])
-        found = assess(posed.problem, posed.outputs, posed.expect, places.in_the_whole, posed.incidental, posed.is_fed)
+        found = posed.assessed(places)
         by = JudgedBy.OP if posed.op else JudgedBy.SECOND_OPINION
         save = partial(save_call, call, kept, found, places) if found.judged.failed else None
         return replace(found.judged, by=by, op=posed.op, is_sampled=sample.is_cut, save=save)
 
-    sample = sample.on_the_host()
     posed = _posed(call, sample)
     judged = judged_as(posed)
     if not judged.failed:
