@@ -59,7 +59,7 @@ OP = tensor_op(
     "grid_sample",
     "bilinear sampling at given points",
     grids,
-    axes=lambda case: _AXES[:2] if "grid.shape" in case.params else _AXES,
+    axes=lambda case: _AXES[:2] if "grid" in case.operand_shapes else _AXES,
     requires=requires,
     params={
         "rows": Param(3, in_operands=True),

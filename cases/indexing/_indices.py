@@ -32,7 +32,7 @@ def can_index(case: Case) -> Requirements:
 
 def free_axes(case: Case, *operands: str) -> list[Axis]:
     """The axes that are not indexed, which x and these operands have."""
-    if "index.shape" in case.params:
+    if "index" in case.operand_shapes:
         return []
     free = (at for at in range(len(case.shape)) if at != case["axis"] % len(case.shape))
     return [Axis(axis_name(case, at), at, dict.fromkeys(("x", *operands), at), at) for at in free]
@@ -40,4 +40,4 @@ def free_axes(case: Case, *operands: str) -> list[Axis]:
 
 def counted_axis(case: Case, at_index: int) -> list[Axis]:
     """Of an op that has an output for each index."""
-    return [] if "index.shape" in case.params else [Axis("count", "count", {"index": at_index}, case["axis"])]
+    return [] if "index" in case.operand_shapes else [Axis("count", "count", {"index": at_index}, case["axis"])]

@@ -139,7 +139,7 @@ OPS = [
         "embedding",
         "rows of a table",
         _embedding_grids,
-        axes=lambda case: [_COLUMNS] if "index.shape" in case.params else [_COLUMNS, _INDICES],
+        axes=lambda case: [_COLUMNS] if "index" in case.operand_shapes else [_COLUMNS, _INDICES],
         requires=_is_a_table,
         params={**_TABLE, "padded": Param(False)},
         inputs=_embedding_inputs,

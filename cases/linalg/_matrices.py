@@ -102,7 +102,7 @@ def matrix_op(
         batched = len(case.shape) == len(other) > 2 and case.shape[0] == other[0] and case.get("broadcast") != "b"
         batch = Axis("batch", 0, dict.fromkeys(("a", "b", "pivots", "permutation"), 0), 0, looped=looped)
         found = [batch] if batched else []
-        if "rhs" in params and len(other) > 1 and "b.shape" not in case.params:
+        if "rhs" in params and len(other) > 1 and "b" not in case.operand_shapes:
             found.append(Axis("rhs", "rhs", {"b": -1}, -1))
         return [*found, *more_axes(case)]
 
@@ -115,7 +115,7 @@ def matrix_op(
             yield broadcast_together(case.shape[:-2], other[:-2]), "batches that broadcast"
             yield len(case.shape) == 2 or not case["vector"], "one matrix for `vector`; for a batch, write b.shape"
             yield (
-                case["broadcast"] == "none" or (len(case.shape) > 2 and "b.shape" not in case.params),
+                case["broadcast"] == "none" or (len(case.shape) > 2 and "b" not in case.operand_shapes),
                 "a batch for `broadcast`",
             )
         yield from requires(case)
@@ -175,7 +175,7 @@ def magnitude(a: Array) -> Array:
 def right_hand_side(case: Case, rng: Generator, a: Array) -> Array:
     """Random columns of the size of `a`'s entries, so that a solution neither overflows nor underflows."""
     shape, size = other_shape(case), magnitude(a)
-    if case["vector"] and "b.shape" not in case.params:
+    if case["vector"] and "b" not in case.operand_shapes:
         return (gaussian(rng, (*shape, max(case["rhs"], 1)), case.is_complex) * size)[..., 0]
     b = gaussian(rng, shape, case.is_complex)
     has_own = case["broadcast"] != "b" and shape[-a.ndim : -2] == a.shape[:-2] and len(shape) > 1
@@ -208,7 +208,7 @@ def option_values(case: Case) -> dict[str, object]:
     """What calls need to know of b, however the id gives its shape."""
     shape, batch = other_shape(case), case.shape[:-2]
     broadcast = "none" if shape[:-2] == batch else "a" if len(shape) > len(case.shape) else "b"
-    return {"vector": len(shape) == 1, "broadcast": broadcast if "b.shape" in case.params else case["broadcast"]}
+    return {"vector": len(shape) == 1, "broadcast": broadcast if "b" in case.operand_shapes else case["broadcast"]}
 
 
 def system(case: Case, rng: Generator, a: Array, scale_from: Array | None = None) -> Inputs:

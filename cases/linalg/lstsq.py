@@ -24,7 +24,7 @@ from ._matrices import (
 
 
 def requires(case: Case) -> Requirements:
-    plain = not case["vector"] and case["broadcast"] == "none" and "b.shape" not in case.params
+    plain = not case["vector"] and case["broadcast"] == "none" and "b" not in case.operand_shapes
     yield plain or not case["consistent"], "the usual right-hand side for `consistent`"
 
 

@@ -76,7 +76,7 @@ def axes(case: Case) -> list[Axis]:
     found = [
         axis for axis in image_axes(case, ratios, [*_spans(case), *spatial(case, "pad")]) if axis.name != "channels"
     ]
-    return [*found, filters] if case["groups"] == 1 and "w.shape" not in case.params else found
+    return [*found, filters] if case["groups"] == 1 and "w" not in case.operand_shapes else found
 
 
 def implied(params: Mapping[str, Any], x: Array, w: Array, b: Array | None = None) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def _linear_inputs(case: Case, rng: Generator) -> Inputs:
 
 
 def _linear_axes(case: Case) -> list[Axis]:
-    found = [] if "w.shape" in case.params else [Axis("columns", "columns", {"w": 0, "b": 0}, -1)]
+    found = [] if "w" in case.operand_shapes else [Axis("columns", "columns", {"w": 0, "b": 0}, -1)]
     if len(case.shape) > 1:
         found.append(Axis("batch", 0, {"x": 0}, 0))
     return found

@@ -93,7 +93,7 @@ OPS = [
         "searchsorted",
         "where `count` values belong in a sorted line",
         _search_grids,
-        axes=lambda case: [] if "wanted.shape" in case.params else [Axis("count", "count", {"wanted": 0}, 0)],
+        axes=lambda case: [] if "wanted" in case.operand_shapes else [Axis("count", "count", {"wanted": 0}, 0)],
         requires=_is_a_line,
         params={"count": Param(33, in_operands=True), "side": Param("left", ["right"])},
         inputs=_search_inputs,

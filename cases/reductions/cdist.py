@@ -27,7 +27,7 @@ def requires(case: Case) -> Requirements:
 
 
 def axes(case: Case) -> list[Axis]:
-    return _AXES if len(case.shape) == 3 and "y.shape" not in case.params else []
+    return _AXES if len(case.shape) == 3 and "y" not in case.operand_shapes else []
 
 
 def inputs(case: Case, rng: Generator) -> Inputs:

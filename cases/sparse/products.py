@@ -95,7 +95,7 @@ def _sparse(name: str, summary: str, params: dict[str, Param], **rest: Any) -> O
     return tensor_op(
         name,
         summary,
-        axes=lambda case: [] if "b.shape" in case.params else [columns],
+        axes=lambda case: [] if "b" in case.operand_shapes else [columns],
         requires=requires,
         params=all_params,
         inputs=inputs,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from conformance.case.params import OPERAND_KEYS, WHOLE_NUMBERS, Value, read_operand_key, spell
+from conformance.case.params import OPERAND_KEYS, WHOLE_NUMBERS, OperandKey, Value, spell
 from conformance.errors import UsageError, unknown
 
 #: Each key with the values that it can take. No values means a number, except for the keys in `FREE_TEXT`.
@@ -66,6 +66,11 @@ def conditions_on_op(texts: Iterable[str]) -> tuple[Condition, ...]:
     return tuple(parse_condition(match[0], {"op": _words(match[3])}) for match in matches)
 
 
+def names_ids(texts: Iterable[str]) -> bool:
+    """Whether one of the conditions lists its cases, with `id=`."""
+    return any(match and match[1].lower() == "id" and match[2] in ("=", "==") for match in map(_SYNTAX.fullmatch, texts))
+
+
 def _words(values: str) -> list[str]:
     return [word.strip().lower() for word in values.split(",")]
 
@@ -78,8 +83,8 @@ def _parse(text: str, vocabulary: Vocabulary) -> Condition:
     words = _words(match[3])
     if not all(words):
         raise UsageError("a value is missing")
-    if key.partition(".")[2] in OPERAND_KEYS and relation not in _ORDERINGS:
-        return Condition(key, relation, tuple(read_operand_key(key, word) for word in words))
+    if (of_operand := OperandKey.parse(key)) and of_operand.fact in OPERAND_KEYS and relation not in _ORDERINGS:
+        return Condition(key, relation, tuple(map(of_operand.read, words)))
     if key not in vocabulary:
         raise unknown("key", key, vocabulary)
     is_number = A_NUMBER in vocabulary[key] and not set(words).issubset(vocabulary[key])

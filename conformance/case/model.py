@@ -17,7 +17,7 @@ from conformance.case.params import (
     Shape,
     Value,
     operand_facts,
-    read_operand_key,
+    OperandKey,
     read_shape,
     spell,
     whole_numbers,
@@ -79,7 +79,7 @@ class Axis:
         shape, params = case.shape, dict(case.params)
         for name, at in self.operands.items():
             if case.operand(name).shape is not None:
-                params[f"{name}.shape"] = spell(_with(case.shape_of(name), at, length))
+                params[str(OperandKey(name, "shape"))] = spell(_with(case.shape_of(name), at, length))
         if isinstance(self.size, str):
             return replace(case, params={**params, self.size: length})
         return replace(case, shape=_with(shape, self.size, length), params=params)
@@ -198,12 +198,16 @@ class Op:
     def _read(self, name: str, text: str) -> Value:
         if name in self.all_params:
             return self.all_params[name].read(name, text)
-        operand, dot, _ = name.partition(".")
-        if not dot:
+        if not (key := OperandKey.parse(name)):
             raise unknown(f"parameter of {self.name}", name, self.all_params)
-        if operand not in self.operands and (self.operands or not operand.isidentifier()):
-            raise unknown(f"operand of {self.name}", operand, self.operands)
-        return read_operand_key(name, text)
+        if key.operand not in self.operands and (self.operands or not key.operand.isidentifier()):
+            raise unknown(f"operand of {self.name}", key.operand, self.operands)
+        return key.read(text)
+
+
+def op_in(case_id: str) -> str:
+    """The name of the op, for an id whose suite may not be at hand."""
+    return case_id.partition("/")[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -270,6 +274,11 @@ class Case(Settings):
         if facts.value is not None:
             return ()
         return tuple(default) if facts.shape is None else facts.shape
+
+    @property
+    def operand_shapes(self) -> dict[str, Shape]:
+        """Those that the id gives, by operand."""
+        return {name: self.shape_of(name) for name, facts in self.operand_facts.items() if facts.shape is not None}
 
     def dtype_of(self, operand: str, default: str = "") -> str:
         return self.operand(operand).dtype or default or self.dtype

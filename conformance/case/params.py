@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from conformance.case.wrapping import Earlier, Followed, Preceded
 from conformance.dtypes import DTYPES
@@ -134,42 +134,50 @@ class OperandFacts:
     fill: bool | int | float | None = None
 
 
+class OperandKey(NamedTuple):
+    """A key of an id that says one of `OPERAND_KEYS` of one operand. It is written as in `b.shape`."""
+
+    operand: str
+    fact: str
+
+    def __str__(self) -> str:
+        return f"{self.operand}.{self.fact}"
+
+    @staticmethod
+    def parse(name: str) -> OperandKey | None:
+        """None for the name of a parameter."""
+        operand, dot, fact = name.partition(".")
+        return OperandKey(operand, fact) if dot else None
+
+    def read(self, text: str) -> Value:
+        """`value` makes the operand a Python number, and `fill` gives each of its elements one.
+
+        Both are kept as text, which tells 2 from 2.0 and keeps −0 and NaN.
+        """
+        if self.fact not in OPERAND_KEYS:
+            raise unknown(f"key in {self}", self.fact, OPERAND_KEYS)
+        if self.fact in ("shape", "strides"):
+            return spell(read_shape(text))
+        if self.fact in ("value", "fill"):
+            return text if text in ("true", "false") else repr(read_scalar(text)).replace("+", "")
+        if self.fact == "offset":
+            if not re.fullmatch("[0-9]{1,6}", text):
+                raise UsageError(f"{self} takes the number of elements before the first, up to 999999, not {text!r}")
+            return int(text)
+        if text not in OPERAND_KEYS[self.fact]:
+            raise unknown(str(self), text, OPERAND_KEYS[self.fact])
+        return text
+
+
 def operand_facts(params: Mapping[str, Value]) -> dict[str, OperandFacts]:
     """For each operand that these parameters say anything of."""
+    readers = {"shape": read_shape, "strides": read_shape, "value": read_scalar, "fill": read_scalar}
     found: dict[str, dict[str, Any]] = {}
     for name, value in sorted(params.items()):
-        operand, dot, key = name.partition(".")
-        if not dot:
-            continue
-        facts = found.setdefault(operand, {})
-        if key in ("shape", "strides"):
-            facts[key] = read_shape(str(value))
-        elif key in ("value", "fill"):
-            facts[key] = read_scalar(str(value))
-        else:
-            facts[key] = value
+        if key := OperandKey.parse(name):
+            read = readers.get(key.fact)
+            found.setdefault(key.operand, {})[key.fact] = read(str(value)) if read else value
     return {operand: OperandFacts(**facts) for operand, facts in found.items()}
-
-
-def read_operand_key(name: str, text: str) -> Value:
-    """`value` makes the operand a Python number, and `fill` gives each of its elements one.
-
-    Both are kept as text, which tells 2 from 2.0 and keeps −0 and NaN.
-    """
-    key = name.partition(".")[2]
-    if key not in OPERAND_KEYS:
-        raise unknown(f"key in {name}", key, OPERAND_KEYS)
-    if key in ("shape", "strides"):
-        return spell(read_shape(text))
-    if key in ("value", "fill"):
-        return text if text in ("true", "false") else repr(read_scalar(text)).replace("+", "")
-    if key == "offset" and not re.fullmatch("[0-9]{1,6}", text):
-        raise UsageError(f"{name} takes the number of elements before the first, up to 999999, not {text!r}")
-    if key == "offset":
-        return int(text)
-    if text not in OPERAND_KEYS[key]:
-        raise unknown(name, text, OPERAND_KEYS[key])
-    return text
 
 
 def read_scalar(text: str) -> bool | int | float:

@@ -60,7 +60,8 @@ def _command() -> None:
         sys.exit(error.status)
     except _Stopped as stopped:
         stopped.obeyed = True
-        print(f"conformance: stopped by {stopped}" + "; it goes on with --resume" * ("run" in own), file=sys.stderr)
+        advice = "; it goes on with --resume" if "run" in own else ""
+        print(f"conformance: stopped by {stopped}{advice}", file=sys.stderr)
         sys.exit(3)
     except Exception:
         # Python's own status for this is 1, which would read as a verdict on the target.

@@ -56,7 +56,7 @@ class Judgement:
 
     @property
     def options(self) -> list[str]:
-        return [*self.registry.options, *["--strict"] * self.strict]
+        return [*self.registry.options, "--strict"] if self.strict else list(self.registry.options)
 
     def is_red(self, result: Result) -> bool:
         return result.verdict in RED or (self.strict and result.verdict == "xpass")
@@ -220,7 +220,7 @@ def _shard_problems(runs: Sequence[Run]) -> Iterator[str]:
         present = Counter(run.header.selection.shard[0] for run in (first, *others))
         missing = [str(index) for index in range(1, min(count, 10**4) + 1) if index not in present]
         if missing:
-            hint = " (the other shards given have other cases, targets or shard counts)" * (len(families) > 1)
+            hint = " (the other shards given have other cases, targets or shard counts)" if len(families) > 1 else ""
             yield f"{first.path} is one of {count} shards, and these are missing: {', '.join(missing[:20])}{hint}"
         yield from (f"shard {index}/{count} is given {times} times" for index, times in present.items() if times > 1)
         for run in others:

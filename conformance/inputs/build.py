@@ -65,7 +65,7 @@ def build(case: Case, rng: np.random.Generator, tiling: Tiling | None = None) ->
         if facts.strides is not None:
             operand = with_overlaps(operand, strides_of(case, name, operand.shape))
         operands[name] = rounded(tiling.periodic(name, operand, of_output=False) if tiling else operand, dtypes[name])
-    options = {"kind": case.kind, "dtype": case.dtype, **case.params, **case.op.options(small), **made.options}
+    options = {"kind": case.kind, **replace(case, shape=small.shape).options, **made.options}
     if tiling and tiling.axis.output is None:
         options["times"] = tiling.times
     storage = made.storage or case.op.storage(case)

@@ -10,7 +10,7 @@ import numpy as np
 
 from conformance.case.catalog import Catalog
 from conformance.case.model import Inputs, Op, Settings
-from conformance.case.params import Value, read_shape, spell
+from conformance.case.params import COMMON_PARAMS, Value, read_shape, spell
 from conformance.checks.formats import has_format
 from conformance.checks.problem import Problem
 from conformance.dtypes import DTYPES, INEXACT, LOW_BIT, Array, carrier
@@ -71,17 +71,16 @@ def given_problem(
 
     `exact` are options too, and have the last word.
     """
-    reference = catalog.reference(op)
-    for name in reference.needed_operands(operand_names(catalog, op)) - operands.keys():
-        takes = ", ".join(operand_names(catalog, op))
-        raise UsageError(f"{op.name} takes {takes}, and {name} is missing")
+    reference, names = catalog.reference(op), operand_names(catalog, op)
+    for name in reference.needed_operands(names) - operands.keys():
+        raise UsageError(f"{op.name} takes {', '.join(names)}, and {name} is missing")
     params = {name: value for name, value in keywords.items() if name in (*op.params, "shape")}
     try:
         settings = _settings(catalog, op, operands, params)
         options = {"kind": op.kinds[0], **settings.options}
     except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
         raise UsageError(f"{_forms(operands)} and these parameters do not fit {op.name}: {error}") from None
-    known = {*op.params, *op.options(settings), *reference.option_names}
+    known = {*options.keys() - {"kind", "dtype", *COMMON_PARAMS}, *reference.option_names}
     for name in keywords.keys() - params.keys() - known:
         raise unknown(f"parameter of {op.name}", name, known)
     options.update({name: value for name, value in keywords.items() if name not in params})

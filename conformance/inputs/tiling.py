@@ -68,7 +68,7 @@ class Tiling:
 
     def full_shape(self, name: str, array: Array, of_output: bool) -> tuple[int, ...]:
         axis, more = self.position(name, array, of_output), (self.tiles - 1) * self.period(of_output)
-        return tuple(size + more * (at == axis) for at, size in enumerate(array.shape))
+        return tuple(size + more if at == axis else size for at, size in enumerate(array.shape))
 
 
 def tilings(case: Case) -> list[Tiling]:

@@ -60,7 +60,7 @@ class Cases:
             self.session = self.resources.enter_context(opening)
             found = self.session.found
             self.header = make_header(wanted, catalog, selected, found, {})
-        self.gate_options = [*registry.options, *["--strict"] * self.strict]
+        self.gate_options = [*registry.options, "--strict"] if self.strict else registry.options
         self.rules = {name: registry.rules(stack) for name, stack in self.header.targets.items()}
         #: For each file of ops, the case and target of each item's name.
         self.by_file: dict[Path, dict[str, tuple[Case, str]]] = {path: {} for _, path in catalog.homes.values()}

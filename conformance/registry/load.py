@@ -14,6 +14,7 @@ from packaging.specifiers import InvalidSpecifier
 
 from conformance.case.catalog import Catalog
 from conformance.case.conditions import Condition, conditions_on_op, merge_vocabularies, parse_condition
+from conformance.case.model import op_in
 from conformance.case.target import PLATFORMS, check_place, parse_framework
 from conformance.checks.failures import EXPLANATIONS
 from conformance.errors import UsageError, unknown
@@ -45,6 +46,8 @@ class _Words:
     def __init__(self, catalog: Catalog, runs: Sequence[Run]) -> None:
         self.catalog = catalog
         self.vocabulary = merge_vocabularies([catalog.vocabulary, *(run.header.vocabulary for run in runs)])
+        #: Those of suites that are not at hand.
+        self.ops_elsewhere = set(self.vocabulary["op"]) - set(catalog.ops)
         self.checks = {name for run in runs for name in run.header.checks}
         self.variants = {(variant.framework, variant.name) for variant in catalog.variants}
         stacks = [environment for run in runs for environment in run.header.targets.values()]
@@ -170,9 +173,9 @@ def _gap(table: dict[str, Any], source: str, words: _Words) -> Gap:
         if name not in words.checks and not is_builtin and name not in words.catalog.check_names:
             raise unknown("check", name, {*words.checks, *words.catalog.check_names})
     hidden = tuple(words.catalog.hidden) if is_builtin else ()
-    if entry.witness.split("/")[0] in hidden:
+    if op_in(entry.witness) in hidden:
         entry.witness = ""
-    if entry.witness and entry.witness.split("/")[0] not in set(words.vocabulary["op"]) - set(words.catalog.ops):
+    if entry.witness and op_in(entry.witness) not in words.ops_elsewhere:
         entry.witness = words.catalog.case(entry.witness).id
     conditions = tuple(parse_condition(text, words.vocabulary) for text in entry.where)
     if hidden:

@@ -10,6 +10,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from conformance.case.catalog import Catalog
+from conformance.case.model import op_in
 from conformance.case.params import Value
 from conformance.case.target import FRAMEWORKS
 from conformance.errors import UsageError
@@ -39,7 +40,7 @@ class Rules:
         self.environment, self._catalog = environment, catalog
         modes = _modes_of(environment)
         steady = (gap for gap in self.open if _must_fail(gap, modes))
-        self._witnesses = {g.witness: g for g in steady if g.is_of_call(g.witness.partition("/")[0], environment)}
+        self._witnesses = {g.witness: g for g in steady if g.is_of_call(op_in(g.witness), environment)}
         self.open_for = cache(lambda op: self._of_op(self.open, op))
 
     def _of_op(self, gaps: Sequence[Gap], op: str) -> list[Gap]:

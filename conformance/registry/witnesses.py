@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from conformance.case.catalog import Catalog
-from conformance.case.model import Case, Op
+from conformance.case.model import Case, Op, op_in
 from conformance.case.selection import select
 from conformance.case.suite import BUILTIN_DIR
 from conformance.registry.tables import read_tables
@@ -36,7 +36,7 @@ def _by_op() -> dict[str, list[_Witness]]:
     found: dict[str, list[_Witness]] = {}
     for case_id in dict.fromkeys(gap["witness"] for gap in gaps):
         witness = _Witness(case_id, case_id in skipped, case_id in may_be_long)
-        found.setdefault(case_id.partition("/")[0], []).append(witness)
+        found.setdefault(op_in(case_id), []).append(witness)
     return found
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from conformance.case.model import op_in
 from conformance.case.target import PLATFORMS
 from conformance.gate.judgement import Judgement
 from conformance.registry.cards import CARDS, names_card
@@ -69,7 +70,7 @@ def _gap(status: GapStatus, judgement: Judgement) -> dict[str, Any]:
     named = [str(op) for c in gap.conditions if (c.key, c.relation) == ("op", "=") for op in c.values]
     return {
         **{name: getattr(gap, name) for name in _AS_WRITTEN},
-        "ops": sorted({*named, *(result.op for found in hits for result in found), gap.witness.split("/")[0]} - {""}),
+        "ops": sorted({*named, *(result.op for found in hits for result in found), op_in(gap.witness)} - {""}),
         "scope": _scope(gap),
         "symptom": _symptom(gap),
         "fix": fix_text(gap),

@@ -42,8 +42,7 @@ def too_large(case: Case, max_memory: int | None = None) -> str:
 
 
 def _most_elements(case: Case) -> int:
-    others = (case.shape_of(name) for name, facts in case.operand_facts.items() if facts.shape is not None)
-    return max(map(math.prod, (case.shape, *others)))
+    return max(map(math.prod, (case.shape, *case.operand_shapes.values())))
 
 
 def clearly_fits(needed: int, free: int | None) -> bool:

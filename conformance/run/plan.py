@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 
 from conformance import __version__
 from conformance.case.catalog import Catalog
-from conformance.case.conditions import parse_condition
+from conformance.case.conditions import names_ids, parse_condition
 from conformance.case.listed import read_cases
 from conformance.case.model import Case
 from conformance.case.selection import digest, shard
@@ -80,7 +79,7 @@ def selected_cases(options: RunOptions, catalog: Catalog) -> list[Case]:
 
 def work_of(options: RunOptions, target: Target, selected: Sequence[Case], rules: Rules) -> list[Case]:
     """The target's cases in this shard. Those that are named one by one are never thinned."""
-    if options.source or any(re.match(r"\s*id\s*=", text, re.IGNORECASE) for text in options.where):
+    if options.source or names_ids(options.where):
         mine = [case for case in selected if target.runs(case.op)]
     else:
         mine = cases_for(target, selected, options.tier, {gap.witness for gap in rules.open if gap.variant})

@@ -101,7 +101,7 @@ class _Outputs:
 
         The margin narrows only until some element is outside it, so that those with a mere rounding do not count.
         """
-        for tolerance in (30, 4, 1, 0) if self.eps < 1e-4 else (4, 1, 0):
+        for tolerance in (4, 1, 0) if self.job.problem.precision.is_half else (30, 4, 1, 0):
             places = [self._unlike(at, tile[at], ends[at], tolerance, among) for at in range(len(tile))]
             if any(count for count, _ in places):
                 break

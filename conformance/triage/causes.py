@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from conformance.case.conditions import Condition
+from conformance.case.model import op_in
+from conformance.case.params import OperandKey
 from conformance.gate.judgement import Column
 from conformance.results.schema import Attempt, Result, Selection
 from conformance.triage.repro.symptom import Symptom
@@ -71,7 +73,7 @@ def gist(message: str) -> str:
 def at_worst_argument(failure: Attempt) -> dict[str, str]:
     """For an elementwise op: what an id says to give every element the argument that failed worst."""
     arguments = next((check.argument for check in failure.checks if check.state == "fail" and check.argument), {})
-    return {f"{name}.fill": value.lower() for name, value in arguments.items()}
+    return {str(OperandKey(name, "fill")): value.lower() for name, value in arguments.items()}
 
 
 def causes(column: Column, chosen: Callable[[Result], bool]) -> list[Cause]:
@@ -104,7 +106,7 @@ def repro_command(case_id: str, target: str, selection: Selection, symptom: Symp
 
 
 def _own_code(case_id: str, selection: Selection) -> list[str]:
-    uses = [("--use", use) for use in selection.uses if use.partition("=")[0] == case_id.partition("/")[0]]
+    uses = [("--use", use) for use in selection.uses if use.partition("=")[0] == op_in(case_id)]
     return [word for pair in (*(("--suite", suite) for suite in selection.suites), *uses) for word in pair]
 
 

@@ -123,7 +123,9 @@ class Comparison:
 
     def _gaps(self, change: Change) -> str:
         was, now = map(_gap, (change.old, change.new), self.rules)
-        names = [f"gap {now}"] * bool(now) + [f"was gap {was}"] * (was not in (None, now))
+        names = [f"gap {now}"] if now else []
+        if was not in (None, now):
+            names.append(f"was gap {was}")
         return f" [{'; '.join(names)}]" if names else ""
 
 
@@ -143,7 +145,7 @@ class Diff:
     @property
     def headline(self) -> str:
         if self.status == 3:
-            meeting = f" that meets {' and '.join(self.where)}" * bool(self.where)
+            meeting = f" that meets {' and '.join(self.where)}" if self.where else ""
             return f"No case{meeting} was judged in both runs"
         if self.status == 1:
             return "Something broke, got much worse, or is no longer run"
@@ -172,7 +174,8 @@ def between_releases(judgement: Judgement) -> list[Comparison]:
     series: dict[tuple[object, ...], dict[tuple[object, ...], list[Column]]] = {}
     for column in judgement.columns:
         stack = column.environment
-        line = (column.target, stack.platform, stack.architecture * (stack.platform != "cpu"), *stack.calls.items())
+        card = "" if stack.platform == "cpu" else stack.architecture
+        line = (column.target, stack.platform, card, *stack.calls.items())
         series.setdefault(line, {}).setdefault(_release(stack), []).append(column)
     ordered = ([releases[key] for key in sorted(releases)] for releases in series.values())
     return [comparison for releases in ordered for comparison in _steps(releases, judgement.registry)]
@@ -238,7 +241,8 @@ def _moved(was: Measurement | None, now: Measurement) -> str:
 
 
 def _outcome(result: Result) -> str:
-    return result.outcome + " (the second attempt passed)" * bool(result.retry and result.retry.outcome == "pass")
+    is_flaky = result.retry and result.retry.outcome == "pass"
+    return f"{result.outcome} (the second attempt passed)" if is_flaky else result.outcome
 
 
 def _told(result: Result) -> str:

@@ -18,7 +18,7 @@ from conformance.case.catalog import Catalog
 from conformance.case.conditions import Condition, all_hold
 from conformance.case.earlier import earlier_case
 from conformance.case.model import SPECIAL_KINDS, Case, Op
-from conformance.case.params import COMMON_PARAMS, LAYOUTS, Shape, Value
+from conformance.case.params import LAYOUTS, OperandKey, Shape, Value
 from conformance.errors import CannotJudge, UsageError
 from conformance.inputs.build import generator
 
@@ -73,9 +73,7 @@ class _Space:
         model, is_derivative = rng.choice(fellows), fellows is self.derivatives
         if self.wrapped and rng.random() < self.chance_of_wrapped:
             return self._wrapped(rng.choice(self.wrapped))
-        changes: dict[str, Value | Shape | None] = {
-            name: None for name in model.changed if name in COMMON_PARAMS or "." in name
-        }
+        changes: dict[str, Value | Shape | None] = {name: None for name in model.changed if name not in self.op.params}
         changes.update(
             shape=self._shape(model, is_derivative), dtype=rng.choice(fellows).dtype, seed=rng.randrange(1000)
         )
@@ -155,5 +153,5 @@ class _Space:
             # An operand such as a bias may be absent.
             with contextlib.suppress(Exception), np.errstate(all="ignore"):
                 name = self.rng.choice(list(self.op.inputs(case, generator(case)).operands))
-                return {f"{name}.layout": self.rng.choice(["transposed", "strided", "unaligned"])}
+                return {str(OperandKey(name, "layout")): self.rng.choice(["transposed", "strided", "unaligned"])}
         return {"layout": self.rng.choice([layout for layout in LAYOUTS[1:] if fits.get(layout, True)])}

@@ -70,7 +70,7 @@ class OwnOperands:
         found, stack, op = evidence.attempt, evidence.environment, self.settings.op.name
         assert found
         subject = f"{stack.calls[op]} on {target.name}" if stack and op in stack.calls else target.name
-        yield f"{subject}: {found.outcome}" + f" ({stack})" * bool(stack)
+        yield f"{subject}: {found.outcome} ({stack})" if stack else f"{subject}: {found.outcome}"
         if found.outcome == "pass":
             passed = (check for check in found.checks if check.state == "pass")
             yield f"  {found.message or '; '.join(f'{c.name} {c.value or 0:.3g}, limit {c.limit:g}' for c in passed)}"

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from conformance.case.conditions import Condition, all_hold, parse_condition
 from conformance.case.model import Case
-from conformance.case.params import Shape, Value, spell
+from conformance.case.params import OperandKey, Shape, Value, spell
 from conformance.checks.elements import AVERAGE, BIAS
 from conformance.errors import UsageError
 from conformance.gate.judgement import Column
@@ -168,7 +168,7 @@ class Shrinker:
     def _simplify(self) -> None:
         if (fills := at_worst_argument(self._best.attempt)) and not fills.keys() & self._best.case.changed.keys():
             self._seeds = 1 if self._adopt(fills) else self._seeds
-        kept = {f"{operand}.fill" for operand in self._best.case.operand_facts}
+        kept = {str(OperandKey(operand, "fill")) for operand in self._best.case.operand_facts}
         if self._seeds > 1:
             kept.add("seed")
         for name in self._best.case.changed:
@@ -188,8 +188,7 @@ class Shrinker:
     def _shapes(self) -> dict[str, Shape]:
         """Those that the id states, by their keys in it."""
         case = self._best.case
-        operands = [name for name, facts in case.operand_facts.items() if facts.shape is not None]
-        return {"shape": case.shape, **{f"{name}.shape": case.shape_of(name) for name in operands}}
+        return {"shape": case.shape, **{str(OperandKey(name, "shape")): s for name, s in case.operand_shapes.items()}}
 
     def _slots(self) -> dict[Slot, int]:
         slots = {Slot(key, at): n for key, shape in self._shapes().items() for at, n in enumerate(shape)}

@@ -79,17 +79,18 @@ def reduction(
             return Answer({"y": y})
         return with_overflows(y, overflows(parts).reshape(y.shape))
 
-    def stored_slopes(r: Rows) -> Bounded:
+    def stored_slopes(r: Rows, y: Bounded) -> Bounded:
         assert slopes
-        return slopes(r, result(r).stored()).stored()
+        return slopes(r, y.stored()).stored()
 
     def tangent(parts: Rows, dx: Array, *, axes: Sequence[int], keepdims: bool) -> Bounded:
-        change = (stored_slopes(parts) * rows(dx, parts.precision, axes=axes).x).summed(parts.total, parts.count)
-        return shaped(change if value(parts).dtype.kind == "c" else change.real, axes, keepdims)
+        y = result(parts)
+        change = (stored_slopes(parts, y) * rows(dx, parts.precision, axes=axes).x).summed(parts.total, parts.count)
+        return shaped(change if y.value.dtype.kind == "c" else change.real, axes, keepdims)
 
     def gradient(x: Array, parts: Rows, dy: Array, *, axes: Sequence[int]) -> Bounded:
         last = range(-len(axes), 0)
-        flat = stored_slopes(parts).conj() * dy.reshape(*parts.x.shape[:-1], 1)
+        flat = stored_slopes(parts, result(parts)).conj() * dy.reshape(*parts.x.shape[:-1], 1)
         return flat.moved(lambda part: np.moveaxis(part.reshape(np.moveaxis(x, axes, last).shape), last, axes))
 
     model = Accumulated() if terms else Exact(signed_zeros=False)

@@ -34,7 +34,7 @@ def embedding_bag(
 @call
 def scatter_reduce(x: Tensor, index: Tensor, source: Tensor, *, axis: int, per: str, combine: str, own: bool) -> Tensor:
     function = torch.scatter_reduce if per == "elements" else torch.index_reduce
-    return function(x, axis, index, source, "a" * (combine in ("max", "min")) + combine, include_self=own)
+    return function(x, axis, index, source, f"a{combine}" if combine in ("max", "min") else combine, include_self=own)
 
 
 calls(
