@@ -39,7 +39,14 @@ def transformed(y: Array, axes: tuple[int, ...], n: int, precision: Precision) -
     return Bounded.of_terms(y, spread(y, axes, n), precision)
 
 
-def spectrum(y: Bounded) -> Answer:
-    """Where NaN or Inf feeds a transform, which of them comes depends on the method."""
-    is_fed = ~np.isfinite(y.error)
-    return Answer({"y": y}, may_signal=np.broadcast_to(is_fed, y.shape) if is_fed.any() else False)
+def spectrum(y: Bounded, reaches_all: bool = True) -> Answer:
+    """Where NaN or Inf feeds a transform, which of them comes depends on the method.
+
+    Unless it `reaches_all` outputs by any method, a number may come too, and is not judged.
+    """
+    is_fed = ~np.isfinite(y.value) | ~np.isfinite(y.error)
+    if not is_fed.any():
+        return Answer({"y": y})
+    if not reaches_all:
+        y = y.where(~is_fed).widened(np.where(is_fed, np.inf, 0))
+    return Answer({"y": y}, may_signal=is_fed)

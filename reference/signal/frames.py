@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from conformance import Accumulated, Answer, Array, Bounded, Precision, Reference, Split
+from conformance import Accumulated, Array, Bounded, Precision, Reference, Split
 
 from ._spectra import irfft_adjoint, resized, rfft_adjoint, spectrum, transformed
 
@@ -44,15 +44,6 @@ def _istft(x: Array, window: Array, precision: Precision, hop: int) -> Bounded:
     return _windowed(frames, window, hop) / _cover(x, window, hop)
 
 
-def _istft_answer(x: Array, window: Array, precision: Precision, *, hop: int) -> Answer:
-    """Which samples of its frame a NaN reaches depends on the method, so a number there is not judged."""
-    y = _istft(x, window, precision, hop)
-    is_fed = ~np.isfinite(y.value) | ~np.isfinite(y.error)
-    if not is_fed.any():
-        return Answer({"y": y})
-    return Answer({"y": y.where(~is_fed).widened(np.where(is_fed, np.inf, 0))}, may_signal=is_fed)
-
-
 def _istft_gradient(x: Array, window: Array, dy: Array, precision: Precision, *, hop: int) -> Bounded:
     return irfft_adjoint(_frames(dy / _cover(x, window, hop), window.size, hop) * window[:, None], 1, precision)
 
@@ -66,7 +57,7 @@ REFERENCES = {
         splits=lambda: [Split(0, {"x": 0})],
     ),
     "istft": Reference(
-        _istft_answer,
+        lambda x, window, precision, *, hop: spectrum(_istft(x, window, precision, hop), reaches_all=False),
         Accumulated(),
         lambda dx, window, precision, *, hop: _istft(dx, window, precision, hop),
         _istft_gradient,
