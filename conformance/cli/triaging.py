@@ -147,13 +147,13 @@ def repro(
     from conformance.run.plan import RunOptions
     from conformance.triage.repro.evidence import gather
     from conformance.triage.repro.issue import issue_text
+    from conformance.triage.repro.reported import Reported
     from conformance.triage.repro.script import script
-    from conformance.triage.repro.symptom import Symptom
     from conformance.triage.repro.trial import tried
 
     catalog = Catalog(suites or (), uses=uses or ())
     case, parsed = catalog.case(case_id), catalog.target(target)
-    reported = Symptom.parse(outcome, checks or (), message, catalog.check_names)
+    reported = Reported.parse(outcome, checks or (), message, catalog.check_names)
     registry = load_registry(catalog, registries or (), not no_builtin)
     evidence = gather(registry, case, parsed, python, not offline, reported, RunOptions(timeout=timeout).timeout)
     if evidence.attempt and not evidence.failure:

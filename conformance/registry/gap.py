@@ -166,7 +166,7 @@ class Gap(Entry, kw_only=True):
             return False
         if failure.outcome == "wrong" and self.check:
             return set(failure.failed_checks) <= set(self.check)
-        if failure.outcome == "wrong" and self.says_what_comes and (not self.message or self.outcome != ["wrong"]):
+        if failure.outcome == "wrong" and self.is_of_values:
             return OF_FORM.isdisjoint(failure.failed_checks)
         # A message about an overwritten input, say, does not describe wrong values beside it.
         values = [str(check) for check in failure.checks if check.state == "fail" and check.name not in OF_FORM]
@@ -177,6 +177,11 @@ class Gap(Entry, kw_only=True):
     @property
     def says_what_comes(self) -> bool:
         return bool(self.symptom or self.explanation)
+
+    @property
+    def is_of_values(self) -> bool:
+        """Whether its wrong answers have the right shape and dtype, and leave the input alone."""
+        return self.says_what_comes and not (self.message and self.outcome == ["wrong"])
 
     @property
     def needs_no_scope(self) -> bool:

@@ -20,7 +20,7 @@ from conformance.reports.summary import (
     unconfirmed,
 )
 from conformance.triage.diff import Comparison, Diff, between_releases
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 
 _MOST_CAUSES, _MOST_CHANGES = 20, 10
 
@@ -74,7 +74,7 @@ def _failure_lines(judgement: Judgement) -> Iterator[str]:
             subject = " on ".join(filter(None, [cause.column.environment.calls.get(example.op), cause.column.label]))
             yield f"- {_code(subject)}: {len(cause.results):,} {example.verdict}, {_code(cause.summary)}"
             yield f"  - all have {_code(' '.join(map(str, cause.scope)))}"
-            for label, command in commands(example.id, cause.column, judgement, Symptom.of(example)).items():
+            for label, command in commands(example.id, cause.column, judgement, Reported.of(example)).items():
                 yield f"  - {label}: {_code(command)}"
         if rest := groups[_MOST_CAUSES:]:
             yield f"- and {len(rest):,} more groups of {words}, in the HTML report"

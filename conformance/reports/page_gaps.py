@@ -17,7 +17,7 @@ from conformance.registry.words import what_comes
 from conformance.reports.gap_status import GapStatus, gap_statuses
 from conformance.reports.remedies import commands, fix_text, short_script, witness_commands, workaround_text
 from conformance.triage.causes import size
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 
 #: So many of the worst causes that were seen are tried for a script. The others have only the command that prints it.
 _MOST_SCRIPTS = 20
@@ -59,7 +59,7 @@ def _example(cause: Cause, statuses: Sequence[GapStatus], judgement: Judgement, 
         "id": result.id,
         "column": judgement.columns.index(column),
         "message": result.message,
-        "commands": commands(result.id, column, judgement, Symptom.of(result)),
+        "commands": commands(result.id, column, judgement, Reported.of(result)),
         "script": short_script(result, column, judgement.registry) if scripted else "",
     }
 

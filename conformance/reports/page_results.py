@@ -12,7 +12,7 @@ from conformance.reports.states import state_of, tally
 from conformance.results.schema import Result
 from conformance.sizes import show_size
 from conformance.triage.causes import Cause, causes
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 
 _OF_STACK = ("framework", "platform", "device", "architecture", "versions", "variants", "capabilities", "calls")
 #: Kinds of input that few programs meet.
@@ -43,7 +43,7 @@ def failure_data(cause: Cause, judgement: Judgement) -> dict[str, Any]:
         "symptom": cause.summary,
         "scope": " ".join(map(str, cause.scope)),
         "gap": example.gap,
-        "commands": commands(example.id, cause.column, judgement, Symptom.of(example)),
+        "commands": commands(example.id, cause.column, judgement, Reported.of(example)),
     }
 
 

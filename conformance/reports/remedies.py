@@ -15,7 +15,7 @@ from conformance.registry.gap import Gap
 from conformance.registry.rules import Registry
 from conformance.results.schema import Result
 from conformance.triage.causes import repro_command, rerun_command
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 
 _FIXES = Path(__file__).parent.parent / "fixes"
 REPRO = "Print a script that reproduces it"
@@ -30,7 +30,7 @@ def registry_options(registry: Registry, given: Sequence[str] = ()) -> list[str]
     return [*(word for folder in suites for word in ("--suite", str(folder))), *registry.options]
 
 
-def commands(case_id: str, column: Column, judgement: Judgement, symptom: Symptom | None = None) -> dict[str, str]:
+def commands(case_id: str, column: Column, judgement: Judgement, symptom: Reported | None = None) -> dict[str, str]:
     """By their labels. They load the gaps that the gate had, so that they come to its verdict.
 
     The `symptom` comes last, where templates/js/controls.js adds it for a case that the page fills in.
@@ -67,7 +67,7 @@ def short_script(result: Result, column: Column, registry: Registry) -> str:
         sizes = [math.prod(case.shape), *(value for value in case.params.values() if isinstance(value, int))]
         if max(sizes) > _MOST_ELEMENTS or case.op.name in column.environment.calls:
             return ""
-        evidence = gather(registry, case, target, run=False, reported=Symptom.of(result))
+        evidence = gather(registry, case, target, run=False, reported=Reported.of(result))
         made = script(registry.catalog, case, target, evidence)
     except Exception:
         return ""  # A report never fails for this. The command beside it says what is wrong.

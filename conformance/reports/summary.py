@@ -15,7 +15,7 @@ from conformance.gate.judgement import Column, Judgement, known_counts
 from conformance.inputs.sampling import SAMPLED
 from conformance.results.schema import EXHAUSTIVE, JUDGED, LACKED, Result
 from conformance.triage.causes import Cause, causes, failure_text, first_line, repro_command, size
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 
 UNCONFIRMED = "To confirm: excused by a gap that was never observed on this platform"
 #: The verdicts, with `xfail` in two parts.
@@ -149,5 +149,5 @@ def _print_cause(console: Console, cause: Cause, gate_options: list[str]) -> Non
     lines = failure_text(example, cause.column.selection, gate_options).split("\n")
     for line in lines if len(lines) <= 6 else [*lines[:4], "...", lines[-1]]:
         say(console, f"  {line}")
-    command = repro_command(example.id, example.target, cause.column.selection, Symptom.of(example))
+    command = repro_command(example.id, example.target, cause.column.selection, Reported.of(example))
     say(console, f"  script: {command}")

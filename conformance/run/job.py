@@ -29,7 +29,7 @@ from conformance.run.memory import device_bytes
 from conformance.worker.differentiation import Differentiation
 from conformance.worker.guards import GUARDED
 from conformance.worker.messages import Placement, RunOp
-from conformance.worker.tiles import along
+from conformance.worker.tiles import Span, along
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,13 @@ class Job:
     def gives_outputs(self) -> bool:
         """Whether the results are tiled and sampled as the op's outputs are. A gradient goes by the operands."""
         return not self.request.derivative.is_gradient
+
+    def tiles_of(self, output: str) -> Span:
+        """Where the tiles lie in an output that the worker holds."""
+        assert self.tiling
+        tiling, of_output = self.tiling, self.gives_outputs
+        axis = tiling.position(output, self.expectation.outputs[output], of_output) or 0
+        return Span(axis, tiling.head(of_output), tiling.period(of_output), tiling.tiles)
 
     def allowing(self, seconds: float) -> Job:
         """A copy that may take so much longer."""

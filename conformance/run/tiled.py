@@ -17,7 +17,7 @@ from conformance.run.job import Job
 from conformance.run.replies import finding_for, from_checks, from_finding, judge, with_form, without_values
 from conformance.run.worker import Worker
 from conformance.worker.messages import Compare, Read, Reply
-from conformance.worker.tiles import Span, along
+from conformance.worker.tiles import along
 
 #: Tiles that pass yet differ (in the signs of vectors, say) are compared against this many times...
 _MOST_EXEMPLARS = 8
@@ -50,12 +50,10 @@ def run_tiled(job: Job, worker: Worker) -> tuple[Attempt, Reply]:
 
 class _Outputs:
     def __init__(self, job: Job, worker: Worker) -> None:
-        assert job.tiling
-        self.job, self.worker, self.tiles = job, worker, job.tiling.tiles
-        of_output = job.gives_outputs
-        self.head, self.period = job.tiling.head(of_output), job.tiling.period(of_output)
-        self.right = job.expectation.outputs
-        self.axes = [job.tiling.position(name, array, of_output) or 0 for name, array in self.right.items()]
+        self.job, self.worker, self.right = job, worker, job.expectation.outputs
+        self.spans = [job.tiles_of(name) for name in self.right]
+        self.axes = [span.axis for span in self.spans]
+        _, self.head, self.period, self.tiles = self.spans[0]
         self.eps = job.problem.precision.eps
         self.tail_start = self.head + self.tiles * self.period
         self.ends = [
@@ -164,8 +162,7 @@ class _Outputs:
         return np.asarray(np.sum([self._compare(at, y, margins[at]) for at, y in enumerate(tile)], axis=0))
 
     def _compare(self, at: int, exemplar: Array, margin: float) -> Array:
-        span = Span(self.axes[at], self.head, self.period, self.tiles)
-        counts = self._ask(Compare(at, span, margin), exemplar)
+        counts = self._ask(Compare(at, self.spans[at], margin), exemplar)
         return counts if counts.size else np.zeros(self.tiles, counts.dtype)
 
     def _read(self, at: int, start: int, width: int) -> Array:

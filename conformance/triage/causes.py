@@ -13,7 +13,7 @@ from conformance.case.model import op_in
 from conformance.case.params import OperandKey
 from conformance.gate.judgement import Column
 from conformance.results.schema import Attempt, Result, Selection
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 from conformance.triage.scope import Table, separating
 
 
@@ -99,7 +99,7 @@ def rerun_command(case_id: str, target: str, selection: Selection) -> str:
     return shlex.join([*words, "--out", "conformance-results-rerun.jsonl"])
 
 
-def repro_command(case_id: str, target: str, selection: Selection, symptom: Symptom | None) -> str:
+def repro_command(case_id: str, target: str, selection: Selection, symptom: Reported | None) -> str:
     """It carries the symptom, so that its script looks for that on a machine without the target too."""
     words = ["conformance", "repro", case_id, "--target", target, *_own_code(case_id, selection)]
     return shlex.join([*words, *(symptom.options if symptom else ())])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -18,7 +17,7 @@ from conformance.run.job import Job
 from conformance.triage.repro import allowances
 from conformance.triage.repro.evidence import Evidence
 from conformance.triage.repro.numbers import Numbers
-from conformance.triage.repro.text import indented, nested, number, upward, wrong_if
+from conformance.triage.repro.text import indented, names_in, nested, number, upward, wrong_if
 
 #: Outputs of up to this many numbers are compared whole, even where the worst elements are known.
 _WHOLE = 36
@@ -111,8 +110,9 @@ def _measured(job: Job, line: allowances.Line, numbers: Numbers) -> Iterator[str
     """A check that has its own code, such as a residual."""
     expectation, allowed = job.expectation, line.allowed
     *statements, error = line.code.split("\n")
-    for name in dict.fromkeys(re.findall(r"\bright_(\w+)", line.code)):
-        yield f"right_{name} = {numbers.array(f'right_{name}', expectation.outputs[name])}"
+    for name, right in expectation.outputs.items():
+        if f"right_{name}" in names_in([line.code]):
+            yield f"right_{name} = {numbers.array(f'right_{name}', right)}"
     yield from statements
     bound = _bound(np.asarray(allowed.max()) if job.tiling else allowed, numbers)
     yield f"error, allowed = np.broadcast_arrays({error}, {bound})"
@@ -175,7 +175,7 @@ def _compared(evidence: Evidence, distance: allowances.Distance, numbers: Number
             yield from _periodic(job, variable, name, 2 * allowed.max())
             yield from _whole(job, distance, _first_period(job, variable, name), allowed, numbers)
             return
-        small = [_in_small_problem(job, name, right, place) for place in places]
+        small = [_in_small_problem(job, name, place) for place in places]
     elif got is None or is_small or not (small := _worst(got, right, allowed, distance.by_norm)):
         yield from _whole(job, distance, variable, allowed, numbers)
         return
@@ -277,29 +277,19 @@ def _spread_over(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
 
 def _first_period(job: Job, variable: str, name: str) -> str:
     """A tiled output without its later periods, which is the output of the small problem."""
-    assert job.tiling
-    of_output = job.gives_outputs
-    axis = job.tiling.position(name, job.expectation.outputs[name], of_output)
-    head, period = job.tiling.head(of_output), job.tiling.period(of_output)
-    return f"np.delete({variable}, slice({head + period}, {head + job.tiling.tiles * period}), {axis or 0})"
+    axis, head, period, tiles = job.tiles_of(name)
+    return f"np.delete({variable}, slice({head + period}, {head + tiles * period}), {axis})"
 
 
 def _periodic(job: Job, variable: str, name: str, allowed: float) -> Iterator[str]:
-    assert job.tiling
-    of_output = job.gives_outputs
-    axis = job.tiling.position(name, job.expectation.outputs[name], of_output)
-    head, period = job.tiling.head(of_output), job.tiling.period(of_output)
+    axis, head, period, tiles = job.tiles_of(name)
     steps = f"np.moveaxis({variable}, {axis}, 0)" if axis else variable
-    yield f"tiles = {steps}[{head or ''}:{head + job.tiling.tiles * period}].reshape({job.tiling.tiles}, -1)"
+    yield f"tiles = {steps}[{head or ''}:{head + tiles * period}].reshape({tiles}, -1)"
     is_near = f"np.allclose(tiles, tiles[0], rtol=0, atol={nested(upward(np.asarray(allowed)))}, equal_nan=True)"
     yield wrong_if(f"not {is_near}", f"the input repeats every {period} steps, and {variable} does not")
 
 
-def _in_small_problem(job: Job, name: str, right: Array, place: tuple[int, ...]) -> tuple[int, ...]:
-    if not (job.tiling and job.request.hold):
-        return place
-    of_output = job.gives_outputs
-    axis = job.tiling.position(name, right, of_output) or 0
-    head, period = job.tiling.head(of_output), job.tiling.period(of_output)
-    skipped = min(max((place[axis] - head) // period, 0), job.tiling.tiles - 1)
+def _in_small_problem(job: Job, name: str, place: tuple[int, ...]) -> tuple[int, ...]:
+    axis, head, period, tiles = job.tiles_of(name)
+    skipped = min(max((place[axis] - head) // period, 0), tiles - 1)
     return (*place[:axis], place[axis] - skipped * period, *place[axis + 1 :])

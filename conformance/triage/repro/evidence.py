@@ -11,7 +11,7 @@ from conformance.case.target import Target
 from conformance.checks.expectation import DEVICE
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge, UsageError, explain
-from conformance.registry.gap import Gap
+from conformance.registry.gap import OF_FORM, Gap
 from conformance.registry.rules import Registry
 from conformance.results.schema import FAILURES, Attempt, Environment
 from conformance.run.job import Job, jobs_for
@@ -20,7 +20,7 @@ from conformance.run.replies import as_finally_judged
 from conformance.run.session import SECONDS_TO_COMPILE, Session, open_targets
 from conformance.triage.causes import at_worst_argument
 from conformance.triage.propose import steady_part
-from conformance.triage.repro.symptom import Symptom
+from conformance.triage.repro.reported import Reported
 
 #: A script's rounded limits may pass what is less than this many times the oracle's.
 _CLOSE = 1.05
@@ -38,7 +38,7 @@ class Evidence:
     #: The case that made the job, if that is not the one asked for.
     case: Case | None = None
     #: What a run elsewhere saw.
-    reported: Symptom | None = None
+    reported: Reported | None = None
     #: Set once a script that looks only where the case failed has missed the failure.
     looks_everywhere: bool = False
 
@@ -52,8 +52,8 @@ class Evidence:
         return bool(self.failure and 1 <= self.failure.excess < _CLOSE)
 
     @property
-    def symptom(self) -> Symptom | None:
-        return Symptom.of(self.failure) if self.failure else self.reported
+    def symptom(self) -> Reported | None:
+        return Reported.of(self.failure) if self.failure else self.reported
 
     @property
     def outcomes(self) -> Sequence[str]:
@@ -84,7 +84,13 @@ class Evidence:
         return failed or ([DEVICE.name] if list(self.outcomes) == ["fallback"] else [])
 
     def asks(self, check: str) -> bool:
-        return self.is_about_values and (check in self.checks or not self.checks)
+        if not self.is_about_values:
+            return False
+        if self.checks:
+            return check in self.checks
+        if self.gap and self.gap.is_of_values and not self.makes_every_check and "fallback" not in self.outcomes:
+            return bool(self.symptom) or check not in OF_FORM
+        return True
 
     @property
     def messages(self) -> list[str]:
@@ -110,7 +116,7 @@ def gather(
     target: Target,
     python: str | None = None,
     run: bool = True,
-    reported: Symptom | None = None,
+    reported: Reported | None = None,
     timeout: float | None = None,
 ) -> Evidence:
     """A failure that is seen here counts before one that is `reported`. A case that is known to hang is not run."""
@@ -143,7 +149,7 @@ def gather(
     return found
 
 
-def _could_describe(gap: Gap, symptom: Symptom) -> bool:
+def _could_describe(gap: Gap, symptom: Reported) -> bool:
     if symptom.outcome not in gap.outcome or (symptom.message and not gap.quotes(symptom.message)):
         return False
     return not gap.check or set(symptom.checks) <= set(gap.check)

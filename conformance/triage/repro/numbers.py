@@ -18,8 +18,8 @@ from conformance.triage.repro.text import nested
 
 #: What a script calls the loaded file.
 SAVED = "saved"
-#: Stands for the file's path until that is chosen. No other text of a script can hold this character.
-FILE = "\0"
+#: Stands for the file's path until that is chosen.
+FILE = "__arrays_file__"
 _LONGEST_STEM = 80
 
 

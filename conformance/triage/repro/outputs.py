@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from conformance.checks.expectation import DEVICE, DTYPE, IN_BOUNDS, SHAPE, UNCHANGED
+from conformance.checks.expectation import DEVICE, DTYPE, IN_BOUNDS, SHAPE
 from conformance.leniency import right_dtypes
+from conformance.registry.gap import OF_FORM
 from conformance.triage.repro.checks import check_lines
 from conformance.triage.repro.evidence import Evidence
 from conformance.triage.repro.memory import ZONE_WRITTEN
@@ -14,8 +15,6 @@ from conformance.triage.repro.numbers import Numbers
 from conformance.triage.repro.running import Running
 from conformance.triage.repro.text import wrong_if
 from conformance.worker.framework import Spelling
-
-_OF_FORM = frozenset(check.name for check in (DEVICE, DTYPE, IN_BOUNDS, SHAPE, UNCHANGED))
 
 
 def output_lines(evidence: Evidence, spelling: Spelling, running: Running, numbers: Numbers) -> list[str]:
@@ -25,7 +24,7 @@ def output_lines(evidence: Evidence, spelling: Spelling, running: Running, numbe
     names, is_complex = list(outputs), any(array.dtype.kind == "c" for array in (*job.arrays, *outputs.values()))
     is_listed = len(names) > 1 or job.request.derivative.inner.is_gradient or running.returns_a_sequence
     lines = list(_form(evidence, spelling, running, "result" if is_listed else "[result]"))
-    if failed and _OF_FORM.issuperset(failed) and lines:
+    if failed and OF_FORM.issuperset(failed) and lines:
         return lines
 
     downloads = [

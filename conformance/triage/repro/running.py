@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from conformance.case.calls import calls_of
 from conformance.case.catalog import Catalog
@@ -131,11 +130,15 @@ class Running:
         self.definitions.append(wrapped.function(name, arguments, body, self._spelling.compiled if compiled else ""))
 
     def _calling(self) -> list[str]:
+        """A call of one line that names each operand once needs no function around it."""
         placed, body = self.placed, "\n".join(map(ast.unparse, self._body))
-        operand = re.compile(rf"(?<![\w.'])(?:{'|'.join(placed) or '$^'})\b(?!=)")
-        uses = operand.findall(body)
-        if len(self._body) == 1 and len(set(uses)) == len(uses) and not self.uploads and not self._spelling.compiled:
-            return ["result = " + operand.sub(lambda match: placed[match[0]], body.removeprefix("return "))]
+        tree = ast.parse(body)
+        uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in placed]
+        is_simple = len(self._body) == 1 and len({node.id for node in uses}) == len(uses)
+        if is_simple and not self.uploads and not self._spelling.compiled:
+            for node in uses:
+                node.id = placed[node.id]
+            return ["result = " + ast.unparse(tree).removeprefix("return ")]
         self._define("f", list(placed), body, compiled=True)
         return [f"result = f({', '.join(placed.values())})"]
 

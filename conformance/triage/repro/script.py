@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from conformance.triage.repro.numbers import FILE, SAVED, Numbers
 from conformance.triage.repro.outputs import output_lines
 from conformance.triage.repro.running import OWN, Running
 from conformance.triage.repro.status import UNMET, guarded
-from conformance.triage.repro.text import indented
+from conformance.triage.repro.text import indented, names_in
 from conformance.worker.api import Unsupported
 
 #: A failure that comes and goes is tried this often.
@@ -77,7 +76,7 @@ def _through_use(catalog: Catalog, job: Job) -> Job:
 
 def _head(subject: str, target: Target, evidence: Evidence, body: Sequence[str]) -> list[str]:
     through = f" through {use}" if (use := evidence.job.request.use) else ""
-    modules = [name for name in ("faulthandler", "os", "re", "sys") if _uses(f"{name}.", body)]
+    modules = sorted(names_in(body) & {"faulthandler", "os", "re", "sys"})
     return [f"# {subject}{through} on {target.name}. Exits 1 while the bug is there.", f"import {', '.join(modules)}"]
 
 
@@ -96,7 +95,7 @@ def _body(
     poison = poison_lines(evidence, target.spelling)
     work = [*running.settings, *poison, *running.helpers, *before, *inputs, *running.uploads, *definitions]
     work += _tries(running, target, evidence, numbers)
-    work = [text for name, text in HELPERS.items() if _uses(f"{name}(", work)] + work
+    work = [HELPERS[name] for name in sorted(names_in(work).intersection(HELPERS))] + work
 
     own = list(target.spelling.setup)
     if numbers.stored:
@@ -132,10 +131,6 @@ def _others(catalog: Catalog, job: Job, target: Target, numbers: Numbers) -> lis
     return [*input_lines(other.case, other, numbers), f"others = [{placed}]"]
 
 
-def _uses(text: str, lines: Iterable[str]) -> bool:
-    return any(re.search(rf"(?<![\w.]){re.escape(text)}(?!(?<=\w)\w)", line) for line in lines)
-
-
 def _count_of_tries(evidence: Evidence) -> int:
     comes_and_goes = evidence.gap and evidence.gap.intermittent and not evidence.job.tiling
     return max(_TRIES if comes_and_goes else 1, evidence.job.request.repeat)
@@ -155,8 +150,8 @@ def _tries(running: Running, target: Target, evidence: Evidence, numbers: Number
 
 def _setup(own: Sequence[str], offered: Sequence[str], work: Sequence[str]) -> list[str]:
     """The `offered` imports that are used, and then the backend's `own` lines. Plain imports share a line."""
-    candidates = ["import numpy as np", *offered]
-    lines = [line for line in candidates if _uses(line.split()[-1], [*work, *own])] + list(own)
+    used = names_in([*work, *own])
+    lines = [line for line in ("import numpy as np", *offered) if line.split()[-1] in used] + list(own)
     plain = [line.removeprefix("import ") for line in lines if line.startswith("import ")]
     names = dict.fromkeys(name for line in plain for name in line.split(", "))
     return [f"import {', '.join(names)}", *dict.fromkeys(line for line in lines if not line.startswith("import "))]

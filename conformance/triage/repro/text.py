@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import math
 import re
 import textwrap
@@ -10,6 +11,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from conformance.dtypes import Array
+
+#: A string, a `space` at which a line may break, or any other character.
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?P<space>, | (?=[-+*/@] |else |for |in ))|.""")
 
 
 def number(value: complex, digits: int = 17) -> str:
@@ -54,14 +58,25 @@ def wrapped(line: str, width: int) -> list[str]:
     if line.lstrip().startswith("#"):
         return textwrap.wrap(line, width, subsequent_indent=f"{indent}# ", break_on_hyphens=False)
     lines, start, lead, depth, last = [], 0, "", 0, None
-    for token in re.finditer(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|, | (?=[-+*/@] |else )|.""", line):
+    for token in _TOKEN.finditer(line):
         if len(lead) + token.end() - start - token[0].endswith(" ") > width and last is not None:
             lines.append(lead + line[start:last].rstrip())
             start, lead, last = last, indent + "    ", None
         depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
-        if depth and (token[0] == ", " or (token[0] == " " and line.startswith((*"-+*/@", "else "), token.end()))):
+        if depth and token["space"]:
             last = token.end()
     return [*lines, lead + line[start:]]
+
+
+def names_in(lines: Iterable[str]) -> set[str]:
+    """All that the statements name, with and without its attributes: `np`, `np.linalg` and `np.linalg.norm`."""
+    return set(map(_dotted, ast.walk(ast.parse("\n".join(lines)))))
+
+
+def _dotted(node: ast.AST) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def wrong_if(condition: str, message: str) -> str:

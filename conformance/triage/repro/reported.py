@@ -13,20 +13,20 @@ _MOST_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class Symptom:
+class Reported:
     outcome: str
     checks: Sequence[str] = ()
     message: str = ""
 
     @staticmethod
-    def of(attempt: Attempt) -> Symptom | None:
+    def of(attempt: Attempt) -> Reported | None:
         """None, if the attempt did not fail."""
         if attempt.outcome not in FAILURES:
             return None
-        return Symptom(attempt.outcome, attempt.failed_checks, attempt.message if attempt.outcome == "error" else "")
+        return Reported(attempt.outcome, attempt.failed_checks, attempt.message if attempt.outcome == "error" else "")
 
     @staticmethod
-    def parse(outcome: str | None, checks: Sequence[str], message: str, known_checks: Sequence[str]) -> Symptom | None:
+    def parse(outcome: str | None, checks: Sequence[str], message: str, known_checks: Sequence[str]) -> Reported | None:
         """From a command's options, of which there may be none."""
         if outcome is not None and outcome not in FAILURES:
             raise unknown("outcome", outcome, FAILURES)
@@ -37,7 +37,7 @@ class Symptom:
         for check in checks:
             if check not in known_checks:
                 raise unknown("check", check, known_checks)
-        return Symptom(outcome, checks, message) if outcome else None
+        return Reported(outcome, checks, message) if outcome else None
 
     @property
     def options(self) -> list[str]:
