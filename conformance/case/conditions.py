@@ -68,7 +68,8 @@ def conditions_on_op(texts: Iterable[str]) -> tuple[Condition, ...]:
 
 def names_ids(texts: Iterable[str]) -> bool:
     """Whether one of the conditions lists its cases, with `id=`."""
-    return any(match and match[1].lower() == "id" and match[2] in ("=", "==") for match in map(_SYNTAX.fullmatch, texts))
+    matches = filter(None, map(_SYNTAX.fullmatch, texts))
+    return any(match[1].lower() == "id" and match[2] in ("=", "==") for match in matches)
 
 
 def _words(values: str) -> list[str]:

@@ -13,11 +13,11 @@ from conformance.case.grid import Grid, Point
 from conformance.case.params import (
     COMMON_PARAMS,
     OperandFacts,
+    OperandKey,
     Param,
     Shape,
     Value,
     operand_facts,
-    OperandKey,
     read_shape,
     spell,
     whole_numbers,

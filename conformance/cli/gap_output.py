@@ -48,7 +48,7 @@ _UNSETTLED_KEYS = {"stack": "only_if", "upgraded": "only_if_upgraded"}
 _NO_RECORD = "observed, release not on record"
 
 
-def fields(gap: Gap, stacks: Stacks | None = None) -> dict[str, object]:
+def fields(gap: Gap, stacks: Stacks | None = None, cause: Cause | None = None) -> dict[str, object]:
     """Every field of the entry, those at their defaults too, and what runs have shown."""
     return {
         **{name: getattr(gap, name) for name in Entry.__struct_fields__},
@@ -56,11 +56,8 @@ def fields(gap: Gap, stacks: Stacks | None = None) -> dict[str, object]:
         "release_not_on_record": not_on_record(gap),
         **{_PRESENCE_KEYS[key]: presence(gap, stack) for key, stack in (stacks or {}).items()},
         **{_UNSETTLED_KEYS[key]: unsettled(gap, stack) for key, stack in (stacks or {}).items()},
+        **({"cause": {**vars(cause), "gaps": [one.id for one in cause.gaps]}} if cause else {}),
     }
-
-
-def cause_fields(cause: Cause) -> dict[str, object]:
-    return {**vars(cause), "gaps": [gap.id for gap in cause.gaps]}
 
 
 def print_json(value: object) -> None:

@@ -13,8 +13,8 @@ from conformance.errors import CannotJudge, UsageError, unknown
 from conformance.files import check_outputs, replace_file, storable
 
 if TYPE_CHECKING:
-    from conformance.registry.causes import Cause
     from conformance.registry.gap import Gap
+    from conformance.registry.rules import Registry
 
 app = Typer(rich_markup_mode=None, help="List, query, lint and draft known gaps. Alone, it lists them.")
 
@@ -29,33 +29,21 @@ def _alone(context: Context) -> None:
         list_gaps()
 
 
-def _read(registries: list[Path] | None, no_builtin: bool, suites: list[Path] | None) -> list[Gap]:
+def _read(registries: list[Path] | None, no_builtin: bool, suites: list[Path] | None) -> Registry:
+    """With any drafts, and any entries that share an id."""
     from conformance.case.catalog import Catalog
     from conformance.registry.load import read_gaps
-
-    return read_gaps(Catalog(suites or ()), registries or (), not no_builtin)
-
-
-def _causes(gaps: list[Gap], suites: list[Path] | None) -> dict[str, Cause]:
-    """By gap id."""
-    from conformance.case.catalog import Catalog
-    from conformance.registry.causes import causes_of
     from conformance.registry.rules import Registry
 
-    causes = causes_of(Registry(gaps, Catalog(suites or (), deferred=True)))
-    return {gap.id: cause for cause in causes for gap in cause.gaps}
+    catalog = Catalog(suites or ())
+    return Registry(read_gaps(catalog, registries or (), not no_builtin), catalog)
 
 
-def _on_ops(gaps: list[Gap], texts: list[str] | None, suites: list[Path] | None) -> list[Gap]:
-    from conformance.case.catalog import Catalog
-
+def _on_ops(registry: Registry, texts: list[str] | None) -> list[Gap]:
     if not texts or not any(texts):
-        return gaps
-    known, ops = Catalog(suites or ()).ops, " ".join(texts).replace(",", " ").split()
-    for op in ops or texts:
-        if op.lower() not in known:
-            raise unknown("op", op, known)
-    return [gap for gap in gaps if any(gap.may_cover(op.lower()) for op in ops)]
+        return list(registry.gaps)
+    ops = [registry.catalog.op(name).name for name in " ".join(texts).replace(",", " ").split() or texts]
+    return [gap for gap in registry.gaps if any(map(gap.may_cover, ops))]
 
 
 @app.command("list")
@@ -73,31 +61,30 @@ def list_gaps(
     suites: o.Suites = None,
 ) -> None:
     """List the gaps that meet every filter."""
-    from conformance.case.catalog import Catalog
     from conformance.case.target import parse_framework
-    from conformance.cli.gap_output import cause_fields, fields, print_gaps, print_json
+    from conformance.cli.gap_output import fields, print_gaps, print_json
+    from conformance.registry.causes import causes_by_gap
     from conformance.registry.load import CHOICES
 
-    every = _read(registries, no_builtin, suites)
-    known = Catalog(suites or (), deferred=True).frameworks
-    gaps = [gap for gap in every if fixed in (None, bool(gap.fixed_in))]
+    registry = _read(registries, no_builtin, suites)
+    known = registry.catalog.frameworks
+    gaps = [gap for gap in _on_ops(registry, ops) if fixed in (None, bool(gap.fixed_in))]
     gaps = [gap for gap in gaps if not framework or gap.framework == parse_framework(framework, known)]
-    gaps = _on_ops(gaps, ops, suites)
-    choices = {**CHOICES, "platform": [name for one in known.values() for name in one.platforms] + _platforms(every)}
+    choices = {**CHOICES, "platform": [name for one in known.values() for name in one.platforms] + _platforms(registry)}
     for name, word in {"platform": platform, "kind": kind, "evidence": evidence, "outcome": outcome}.items():
         if word and word.lower() not in choices[name]:
             raise unknown(name, word, choices[name])
         gaps = [gap for gap in gaps if not word or _has(gap, name, word.lower())]
     if as_json:
-        causes = _causes(every, suites)
-        print_json([{**fields(gap), "cause": cause_fields(causes[gap.id])} for gap in gaps])
+        causes = causes_by_gap(registry)
+        print_json([fields(gap, cause=causes[gap.id]) for gap in gaps])
         return
     print_gaps(gaps)
     print(f"{len(gaps)} gaps")
 
 
-def _platforms(gaps: list[Gap]) -> list[str]:
-    return [name for gap in gaps for name in gap.platform]
+def _platforms(registry: Registry) -> list[str]:
+    return [name for gap in registry.gaps for name in gap.platform]
 
 
 def _has(gap: Gap, name: str, word: str) -> bool:
@@ -114,16 +101,17 @@ def show(
     suites: o.Suites = None,
 ) -> None:
     """Print one entry whole, its cause, and the releases on which it was seen or was not there."""
-    from conformance.cli.gap_output import cause_fields, fields, print_json, release_comments
-    from conformance.registry.causes import cause_comments
+    from conformance.cli.gap_output import fields, print_json, release_comments
+    from conformance.registry.causes import cause_comments, causes_by_gap
     from conformance.registry.write import entry_text
 
-    gaps = {gap.id: gap for gap in _read(registries, no_builtin, suites)}
+    registry = _read(registries, no_builtin, suites)
+    gaps = {gap.id: gap for gap in registry.gaps}
     if gap_id not in gaps:
         raise unknown("gap", gap_id, gaps)
-    cause = _causes(list(gaps.values()), suites)[gap_id]
+    cause = causes_by_gap(registry)[gap_id]
     if as_json:
-        print_json({**fields(gaps[gap_id]), "cause": cause_fields(cause)})
+        print_json(fields(gaps[gap_id], cause=cause))
     else:
         print(entry_text(gaps[gap_id]), cause_comments(cause), release_comments(gaps[gap_id]), sep="\n", end="")
 
@@ -142,22 +130,21 @@ def for_stack(
     ] = None,
 ) -> None:
     """Say what will bite on a stack that you need not have, and what an upgrade ends and brings."""
-    from conformance.case.catalog import Catalog
     from conformance.case.listed import read_cases
     from conformance.cli.gap_output import print_met, print_sections
     from conformance.registry.outlook import sections_between, sections_for
     from conformance.registry.stacks import parse_stack
 
-    every, known = _read(registries, no_builtin, suites), Catalog(suites or (), deferred=True).frameworks
-    gaps = _on_ops(every, ops, suites)
-    described, notes = parse_stack(stack, (), known, _platforms(every))
+    registry = _read(registries, no_builtin, suites)
+    gaps, known = _on_ops(registry, ops), registry.catalog.frameworks
+    described, notes = parse_stack(stack, (), known, _platforms(registry))
     stacks = {"stack": described}
     if upgrade:
-        stacks["upgraded"], more = parse_stack(stack, upgrade, known, _platforms(every))
+        stacks["upgraded"], more = parse_stack(stack, upgrade, known, _platforms(registry))
         notes += [note for note in more if note not in notes]
     sections = sections_between(gaps, described, stacks["upgraded"]) if upgrade else sections_for(gaps, described)
     if cases:
-        print_met(read_cases(cases, Catalog(suites or ())), sections, stacks, notes, as_json)
+        print_met(read_cases(cases, registry.catalog), sections, stacks, notes, as_json)
     else:
         print_sections(sections, stacks, notes, as_json)
 
@@ -170,13 +157,12 @@ def lint(
     suites: o.Suites = None,
 ) -> None:
     """Find duplicate ids, stray witnesses, and scopes that are empty or far too wide. Exits 1 if there are any."""
-    from conformance.case.catalog import Catalog
     from conformance.triage import lint as linter
 
-    gaps = _read(registries, no_builtin, suites)
+    registry = _read(registries, no_builtin, suites)
     columns = judge_files(files, suites, None, True).columns if files else []
-    faults = list(linter.lint(gaps, Catalog(suites or ()), columns))
-    print("\n".join([*faults, f"{len(gaps)} gaps, {len(faults)} faults"]))
+    faults = list(linter.lint(registry.gaps, registry.catalog, columns))
+    print("\n".join([*faults, f"{len(registry.gaps)} gaps, {len(faults)} faults"]))
     raise Exit(bool(faults))
 
 

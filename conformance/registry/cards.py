@@ -80,25 +80,16 @@ def find_card(name: str) -> Card | None:
     return None
 
 
-def surely_names_card(name: str, device: str, architecture: str) -> bool:
-    """Whether an entry's `gpu` means this card, and not only some card of its architecture."""
+def names_card(name: str, device: str, architecture: str, surely: bool = False) -> bool:
+    """Whether an entry's `gpu` may mean this card. Unless `surely`, a card whose model is not told may be any."""
     named, card = find_card(name), find_card(device)
     architecture = architecture or (card.architecture if card else "")
     if name in f"{device} {architecture}".lower():
         return True
-    if named is None or named.architecture != architecture:
-        return False
-    return (card.model if card else "").startswith(named.model)
-
-
-def names_card(name: str, device: str, architecture: str) -> bool:
-    """Whether an entry's `gpu` may mean this card. Where the model is not told, any of its architecture may be it."""
-    named, card = find_card(name), find_card(device)
-    architecture = architecture or (card.architecture if card else "")
-    if name in f"{device} {architecture}".lower() or not (device or architecture):
-        return True
+    if not (device or architecture):
+        return not surely
     if named is None or named.architecture != architecture:
         return False
     # MI300 stands for MI300X, on either side.
     model = card.model if card else ""
-    return model.startswith(named.model) or named.model.startswith(model)
+    return model.startswith(named.model) or (not surely and named.model.startswith(model))

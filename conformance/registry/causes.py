@@ -77,6 +77,10 @@ def causes_of(registry: Registry) -> list[Cause]:
     return sorted(causes.values(), key=lambda c: (list(RANKS).index(c.rank), c.evidence != "observed", c.is_fixed))
 
 
+def causes_by_gap(registry: Registry) -> dict[str, Cause]:
+    return {gap.id: cause for cause in causes_of(registry) for gap in cause.gaps}
+
+
 def cause_comments(cause: Cause) -> str:
     """As TOML comments, so that they can follow an entry."""
     parts = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from conformance.registry.cards import surely_names_card
+from conformance.registry.cards import names_card
 from conformance.registry.gap import Gap
 from conformance.registry.releases import Presence, presence
 from conformance.results.schema import Environment
@@ -52,7 +52,7 @@ def unsettled(gap: Gap, stack: Environment) -> list[str]:
     for name, span in gap.versions.items():
         if name not in stack.versions:
             found.append(f"{name}={span.strip()}" if span.strip()[:1].isdigit() else f"{name}{span.strip()}")
-    if gap.gpu and not any(surely_names_card(name, stack.device, stack.architecture) for name in gap.gpu):
+    if gap.gpu and not any(names_card(name, stack.device, stack.architecture, surely=True) for name in gap.gpu):
         found.append(" or ".join(f"gpu={name}" for name in gap.gpu))
     lacking = gap.fixes_not_reached(stack)
     if lacking and stack.versions.keys().isdisjoint(lacking):
