@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.forked import forked
+from tests.warm import warm_python
 
 ROOT = Path(__file__).parent.parent
 DOUBLES = ROOT / "tests" / "doubles"
@@ -19,12 +20,12 @@ COMMAND = [sys.executable, "-m", "conformance"]
 
 
 def conformance(*arguments, cwd=ROOT, **options):
-    """With `options` for `subprocess.run`, such as `env`, the command starts in a new interpreter."""
+    """With other `options` for `subprocess.run` than `env`, the command starts in a new interpreter."""
     words = list(map(str, arguments))
-    if options:
+    if options.keys() - {"env"}:
         done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, cwd=cwd, **options)
     else:
-        done = forked(words, cwd)
+        done = forked(words, cwd, **options)
     assert "Traceback" not in done.stderr or options.get("env") or "--debug" in words, done.stderr
     done.text = done.stdout + done.stderr
     return done
@@ -56,13 +57,18 @@ def ids(*case_ids):
     return ["--where", "id=" + ",".join(case_ids)]
 
 
-def wrapper(folder, before="", python=sys.executable, **environment):
+def wrapper(folder, before="", python=None, **environment):
     """A script to give to --python."""
     script = folder / "python-wrapper"
     exports = "".join(f"export {name}={shlex.quote(str(value))}\n" for name, value in environment.items())
-    script.write_text(f'#!/bin/sh\n{exports}{before}\nexec {shlex.quote(str(python))} "$@"\n')
+    script.write_text(f'#!/bin/sh\n{exports}{before}\nexec {shlex.quote(str(python or warm_python()))} "$@"\n')
     script.chmod(0o755)
     return script
+
+
+def ran(script, folder):
+    """A reproducer's text, run as its user would."""
+    return subprocess.run([warm_python(), "-B", "-c", script], cwd=folder, capture_output=True, text=True)
 
 
 def write_files(folder, files):

@@ -2,8 +2,6 @@
 
 import importlib
 import json
-import os
-import sys
 from functools import partial
 from types import SimpleNamespace
 
@@ -140,9 +138,9 @@ def test_a_target_asserts_what_it_names(tmp_path, target, words):
 
 def logical_gpu(tmp_path, symptoms, cases, target="tf:gpu", **environment):
     script = DOUBLES / "logical_gpu_tf.py"
-    python = wrapper(tmp_path, f'set -- "{script}" "$@"', sys.executable, **environment)
-    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "DOUBLE_SYMPTOM": json.dumps(symptoms)}
-    return run(tmp_path, "--target", target, "--python", python, *ids(*cases), env=hidden)
+    environment.update(CUDA_VISIBLE_DEVICES="", DOUBLE_SYMPTOM=json.dumps(symptoms))
+    python = wrapper(tmp_path, f'set -- "{script}" "$@"', **environment)
+    return run(tmp_path, "--target", target, "--python", python, *ids(*cases))
 
 
 @pytest.mark.parametrize(("version", "verdict"), [("2.5.0", "xfail"), slow("2.7.0", "regression")])

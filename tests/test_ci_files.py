@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.helpers import COMMAND, ROOT
+from tests.warm import warm_python
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def shell(tmp_path):
     """Runs a script with a `conformance` whose runs have one op."""
     command = tmp_path / "conformance"
     narrowed = '[ "$1" = run ] && set -- "$@" --where op=inv --jobs 1'
-    command.write_text(f'#!/bin/sh\n{narrowed}\nPYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.join(COMMAND)} "$@"\n')
+    command.write_text(f'#!/bin/sh\n{narrowed}\nexec {shlex.quote(warm_python())} -m conformance "$@"\n')
     command.chmod(0o755)
 
     def status(script, **variables):

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from conformance.errors import CannotJudge, UsageError
 from conformance.registry.load import load_registry
 from conformance.results.reader import read_run
 from tests.helpers import ROOT, error, gap_text, lines_of, results_in, stored_run, wrong
+from tests.warm import with_warm_command
 from tools.tables import gaps, markdown, pages, plan, recordings, suite
 
 DOCS = ROOT / "docs"
@@ -30,8 +30,7 @@ SOLVE, SOFTMAX = "solve/even/3x3/float32", "softmax/normal/5x7/float32"
 def commands_under(heading, page, folder):
     """Runs each line of the first shell block after the heading."""
     block = re.search(rf"^## {heading}.*?```sh\n(.*?)```", page.read_text(), re.S | re.M)[1]
-    activated = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    activated.pop("PYTHONDONTWRITEBYTECODE", None)
+    activated = {**os.environ, "PATH": with_warm_command(folder)}
     options = {"shell": True, "cwd": folder, "env": activated, "capture_output": True, "text": True}
     return [subprocess.run(line, **options) for line in block.splitlines()]
 

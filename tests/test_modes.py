@@ -1,8 +1,6 @@
 """Modes, second derivatives, neighbours and second calls."""
 
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,7 +13,7 @@ from conformance.run import modes
 from conformance.triage.repro.inputs import input_lines
 from conformance.triage.repro.numbers import Numbers
 from conformance.worker.messages import Output, Ran
-from tests.helpers import conformance, ids, run, wrapper, write_files
+from tests.helpers import conformance, ids, ran, run, wrapper, write_files
 from tests.oracle.bench import CATALOG, jobs_of
 
 #: Each is right but for one thing, which only a mode or a case around the call can show.
@@ -74,7 +72,7 @@ def outcomes(done):
 
 
 def status_of(script, folder):
-    return subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True).returncode
+    return ran(script, folder).returncode
 
 
 @pytest.fixture

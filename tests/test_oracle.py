@@ -25,7 +25,7 @@ OF_THE_CONTROL = {gap.id: gap for gap in load_registry(CATALOG).gaps if gap.fram
 TOO_LONG_FOR_MPMATH = OF_THE_CONTROL.pop("scipy-logcumsumexp-stops-growing")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def _one_thread():
     with threadpool_limits(1):
         yield

@@ -1,8 +1,6 @@
 """`--use`, `check` and `run --cases`: a user's functions, operands and calls."""
 
 import math
-import subprocess
-import sys
 import zipfile
 from dataclasses import replace
 
@@ -18,7 +16,8 @@ from conformance.run.job import jobs_for
 from conformance.run.replies import judge
 from conformance.worker.messages import Output, Ran
 from conformance.worker.own import parameters
-from tests.helpers import ROOT, conformance, gap_text, ids, lines_of, run, write_files
+from tests.forked import forked
+from tests.helpers import ROOT, conformance, gap_text, ids, lines_of, ran, run, write_files
 
 KERNELS = """
 import numpy as np
@@ -85,14 +84,13 @@ def test_hunt_shrink_and_repro_go_through_the_function(folder):
     smallest = conformance("shrink", "softmax/normal/9x17/float32", *use, cwd=folder).stdout.split()[-1]
     assert smallest.startswith("softmax/") and "9x17" not in smallest
     script = conformance("repro", ROWS, *use, cwd=folder).stdout
-    assert subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True).returncode == 1
+    assert ran(script, folder).returncode == 1
     (folder / "kernels.py").write_text(KERNELS + "careless = softmax\n")
-    assert subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True).returncode == 0
+    assert ran(script, folder).returncode == 0
 
 
 def under_pytest(folder, *words):
-    command = [sys.executable, "-m", "pytest", ROOT / "cases", *words, "-p", "no:cacheprovider"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return forked([*map(str, [ROOT / "cases", *words]), "-p", "no:cacheprovider"], folder, "pytest")
 
 
 def test_pytest_takes_a_function(folder):
@@ -234,9 +232,9 @@ def test_check_says_what_is_wrong_and_writes_a_script(folder, rows):
         folder, "softmax", "it's.npy", "--set", "axis=0", "--use", "softmax=kernels:careless", "--repro", "r.py"
     )
     assert done.returncode == 1 and "is right" in done.stdout
-    assert subprocess.run([sys.executable, "r.py"], cwd=folder, capture_output=True).returncode == 1
+    assert ran((folder / "r.py").read_text(), folder).returncode == 1
     (folder / "kernels.py").write_text(KERNELS + "careless = softmax\n")
-    assert subprocess.run([sys.executable, "r.py"], cwd=folder, capture_output=True).returncode == 0
+    assert ran((folder / "r.py").read_text(), folder).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -118,8 +118,8 @@ def test_a_narrowed_run_says_so_and_gates_on_what_it_selected(tmp_path):
 def test_lf_runs_only_the_failures_and_says_so(tmp_path):
     options = [*ECHO, *ids("echo/raise/1/float32", "echo/fine/2/float32"), "--out", tmp_path / "r.jsonl"]
     for _ in range(2):
-        command = [*PYTEST[:3], "-o", f"cache_dir={tmp_path / 'cache'}", *options, "--lf"]
-        assert subprocess.run(command, capture_output=True, cwd=ROOT).returncode == 1
+        words = ["-o", f"cache_dir={tmp_path / 'cache'}", *map(str, options), "--lf"]
+        assert forked(words, ROOT, "pytest").returncode == 1
     found = read_run(tmp_path / "r.jsonl")
     assert (found.header.selection.narrowed, len(found.results), found.incomplete) == ("pytest --lf", 1, "")
 

@@ -27,7 +27,7 @@ from conformance.triage.repro.inputs import input_lines, placements_of
 from conformance.triage.repro.numbers import SAVED, Numbers, save
 from conformance.triage.repro.script import script
 from conformance.triage.repro.status import CHILD_CANNOT_RUN, CHILD_PASSES
-from tests.helpers import conformance, slow
+from tests.helpers import conformance, ran, slow
 from tests.kernels import kernel_with, suite_with
 from tests.witnesses import script_of
 
@@ -158,10 +158,6 @@ def test_the_witnesses_scripts_are_short():
 
 def made(folder, case_id, *options):
     return conformance("repro", case_id, "--target", "scipy:cpu", "--suite", folder, *options, cwd=folder)
-
-
-def ran(text, folder):
-    return subprocess.run([sys.executable, "-B", "-c", text], cwd=folder, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,17 +13,13 @@ from conformance.registry.load import load_registry
 from conformance.reports.remedies import short_script
 from conformance.results.reader import read_run
 from conformance.triage.repro.numbers import save
-from tests.helpers import ROOT, conformance, error, ids, run, slow, stored_run, write_files, wrong
+from tests.helpers import ROOT, conformance, error, ids, ran, run, slow, stored_run, write_files, wrong
 from tests.kernels import kernel_with, suite_with
 
 EXP = "exp/normal/5/float32"
 SUMS = "row_sums/positive/2x8/float32"
 CHOLESKY_SOLVE = "cholesky_solve/normal/1x2x2/float32"
 REMAINDER = "remainder/special/2x16x1024/float32"
-
-
-def ran(text, folder):
-    return subprocess.run([sys.executable, "-B", "-c", text], cwd=folder, capture_output=True, text=True)
 
 
 def write_function(folder, module, body):

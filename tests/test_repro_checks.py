@@ -9,8 +9,8 @@ from conformance.run.job import jobs_for
 from conformance.run.replies import from_checks
 from conformance.triage.repro.evidence import Evidence
 from conformance.triage.repro.script import script
-from tests.helpers import conformance, ids, run, write_files
-from tests.test_repro import CATALOG, TORCH, ran, status_of
+from tests.helpers import conformance, ids, ran, run, write_files
+from tests.test_repro import CATALOG, TORCH, status_of
 
 
 def job_of(case_id):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -21,12 +21,14 @@ else:
 SCHEMA = 1
 MAX_BYTES = 4 << 20
 _Entry = TypeVar("_Entry", bound=msgspec.Struct)
+#: A run reads the built-in files twice, for their witnesses and for their gaps.
+_parsed = lru_cache(maxsize=256)(tomllib.loads)
 
 
 def read_tables(path: Path, name: str = "gap") -> list[dict[str, Any]]:
     text = read_text(path, MAX_BYTES)
     try:
-        document = {key.lower(): value for key, value in tomllib.loads(text).items()}
+        document = {key.lower(): value for key, value in _parsed(text).items()}
         for key in document.keys() - {name, "schema"}:
             raise UsageError(f"{unknown('table or key', key, [name, 'schema'])} Each entry begins with [[{name}]].")
         if document.get("schema", SCHEMA) != SCHEMA:

@@ -159,7 +159,7 @@ class WorkerPool:
         self._processes[pipes.slot][1].idle[pipes.slot] = pipes
 
     def _spawn(self, own: _OfTarget, slot: int | None = None) -> Pipes:
-        process = WorkerProcess(self._python)
+        process = WorkerProcess(self._python, own.target.name)
         if slot is None:
             own.slots.append(slot := next(self._numbers))
         self._processes[slot] = process, own

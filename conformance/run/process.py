@@ -68,13 +68,16 @@ def setup_line(target: Target, catalog: Catalog, cache: KernelCache | None, spar
 
 
 class WorkerProcess:
-    """A worker in a process group of its own, which Ctrl-C does not reach and `kill` ends whole."""
+    """A worker in a process group of its own, which Ctrl-C does not reach and `kill` ends whole.
 
-    def __init__(self, python: str | None) -> None:
+    Its last argument is its target, by which `ps` tells workers apart.
+    """
+
+    def __init__(self, python: str | None, target: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         try:
             self._process = subprocess.Popen(
-                [python or sys.executable, "-c", _FIRST_WORDS],
+                [python or sys.executable, "-c", _FIRST_WORDS, target],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
