@@ -100,3 +100,35 @@ def test_a_weights_gradient_that_loses_part_of_the_batch_is_caught(dtype, lost, 
     plain = Backend.evaluate
     with mock.patch.object(Backend, "evaluate", evaluate):
         assert attempt_at(shared_weight(dtype), None, "torch").outcome == outcome
+
+
+def _changes(op, operands, params, dtype="float64"):
+    """The reference's tangent along all floating-point operands, and the same from differences."""
+    dtypes = {name: dtype if x.dtype.kind == "f" else "int64" for name, x in operands.items()}
+    problem = problem_of(CATALOG.reference(CATALOG.ops[op]), dtypes, params, **operands)
+    seeds = {name: drawn("normal", *x.shape) for name, x in operands.items() if x.dtype.kind == "f"}
+    with np.errstate(all="ignore"):
+        found = Derivative("forward", list(seeds), seeds).of(problem, seeds), differenced(problem, seeds)
+    return [next(iter(one.arrays.values())) for one in found]
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (2, 3)])
+def test_the_tangent_of_lstsq_holds_where_the_cutoff_drops_more_than_noise(shape):
+    u, _, vh = np.linalg.svd(drawn("normal", *shape), full_matrices=False)
+    closed, from_differences = _changes("lstsq", {"a": u * [1, 0.1] @ vh, "b": np.ones((shape[0], 1))}, {"rcond": 0.5})
+    assert abs(closed - from_differences).max() < 1e-6
+
+
+def test_a_scattered_product_has_a_tangent_at_zeros():
+    operands = {"x": np.array([2.0, 0, 0]), "index": np.array([0, 0, 1, 2]), "source": np.array([0.0, 3, 0, 5])}
+    closed, from_differences = _changes("scatter_reduce", operands, {"axis": 0, "per": "elements", "combine": "prod"})
+    assert abs(closed - from_differences).max() < 1e-6
+
+
+def test_a_small_member_of_a_broadcast_batch_is_judged_on_its_own_scale():
+    a = (drawn("normal", 2, 3, 3) + 4 * np.eye(3)) * np.reshape([1e-5, 1e5], (2, 1, 1))
+    problem = problem_of(CATALOG.reference(CATALOG.ops["solve"]), "float32", a=a, b=drawn("normal", 1, 3, 2))
+    expectation = Derivative("reverse", ["a", "b"], {"x": drawn("normal", 2, 3, 2)}).expect(problem)
+    of_a, of_b = expectation.outputs.values()
+    assert excess(expectation.measure([of_a, of_b])) < 1
+    assert excess(expectation.measure([of_a * np.reshape([1, 1.05], (2, 1, 1)), of_b])) > 1

@@ -28,7 +28,10 @@ from conformance.errors import SuiteMistake
 
 OF_MATRICES = Check("derivative", "max |D − D*| / (√n max(|D*|, sensitivity) eps)", 30)
 OF_ELEMENTS = both_limits("derivative", "|D − D*| / (u |D*| + the error of its own terms)")
-_PROBES, _STEP = 3, 1e-6
+_PROBES = 3
+#: A probe that moves a matrix by more than its least singular value finds too little. So in double precision it takes
+#: the finer step, unless the right values come of differences, whose own error would swamp it.
+_STEP, _FINER_STEP = 1e-6, 1e-12
 
 
 def differentiated(problem: Problem, wrt: Sequence[str]) -> dict[str, Array]:
@@ -93,28 +96,40 @@ class Derivative:
         return Expectation(right.arrays, dtypes, self._by_element(problem, seeds, right, dtypes), signals)
 
     def _by_matrix(self, problem: Problem, seeds: dict[str, Array], right: Uncertain, dtypes: dict[str, str]) -> Judge:
-        """The scale is the derivative's size, or how far it moves per relative change of the inputs if that is more."""
-        rank, rng, values = len(_shared_batch(problem, self.wrt) or ()), np.random.default_rng(0), right.arrays
+        """The scale is the derivative's size, or how far it moves per relative change of the inputs if that is more.
+
+        Operands that are broadcast leave no one batch for all the outputs, so each matrix of each has its own scale.
+        """
+        batch, rng, values = _shared_batch(problem, self.wrt), np.random.default_rng(0), right.arrays
+        is_in_doubt = any(map(np.any, right.slack.values()))
+        rank, step = len(batch or ()), _FINER_STEP if problem.precision.is_double and not is_in_doubt else _STEP
+
+        def size_of(array: Array) -> Array:
+            return _per_matrix([array], max(array.ndim - 2, 0) if batch is None else rank)
 
         def nudged(array: Array) -> Array:
-            size = np.expand_dims(_per_matrix([array], rank), tuple(range(rank, array.ndim)))
-            return np.asarray(array + _STEP * size * rng.uniform(-1, 1, array.shape))
+            size = size_of(array)
+            size = np.expand_dims(size, tuple(range(size.ndim, array.ndim)))
+            return np.asarray(array + step * size * rng.uniform(-1, 1, array.shape))
 
-        scale = np.maximum(_per_matrix(list(values.values()), rank), self.least_scale(problem, seeds))
+        least = self.least_scale(problem, seeds)
+        if problem.reference.largest_term:
+            least = np.maximum(least, problem.call(problem.reference.largest_term))
+        scales = {name: np.maximum(size_of(y), least) for name, y in values.items()}
         for _ in range(_PROBES):
             near = problem.with_operands({name: nudged(x) for name, x in problem.wide.items() if x.dtype.kind in "fc"})
             moved = self.of(near, {name: nudged(seed) for name, seed in seeds.items()}).arrays
-            scale = np.maximum(scale, _per_matrix([moved[name] - y for name, y in values.items()], rank) / _STEP)
-        if problem.reference.largest_term:
-            scale = np.maximum(scale, problem.call(problem.reference.largest_term))
+            scales = {name: np.maximum(scales[name], size_of(moved[name] - y) / step) for name, y in values.items()}
+        if batch is not None:
+            scales = dict.fromkeys(values, _per_matrix(list(scales.values()), rank))
         sides = (side for operand in problem.operands.values() for side in operand.shape[-2:])
         eps = max(_precision_for(problem, dtype).eps for dtype in dtypes.values())
         unit = eps * (root(*sides) * math.sqrt(self.repeats) + (self.repeats - 1) / OF_MATRICES.limit)
-        doubt = _per_matrix([np.zeros(scale.shape), *right.slack.values()], rank)
+        doubt = _per_matrix([np.zeros(batch or ()), *right.slack.values()], rank)
 
         def score(got: Named) -> Iterator[Scores]:
-            error = _per_matrix([abs(getattr(got, name) - value) for name, value in values.items()], rank)
-            yield OF_MATRICES(ratio(np.maximum(error - doubt, 0), scale, unit))
+            errors = {name: np.maximum(size_of(getattr(got, name) - y) - doubt, 0) for name, y in values.items()}
+            yield OF_MATRICES(_per_matrix([ratio(errors[name], scales[name], unit) for name in values], rank))
 
         return Judge(score)
 
@@ -128,19 +143,22 @@ class Derivative:
                 value = with_converted_operands(self._repeated(found[name], seeds), own)
                 bound = partial(Bound.of, name, value, OF_ELEMENTS[precision.is_half])
                 bounds[name] = bound(format_of(dtypes[name]), right.slack.get(name, 0))
-        for name, undefined in self._undefined(problem, seeds).items():
+        for name, undefined in self._undefined(problem, seeds, right).items():
             bounds[name] = replace(bounds[name], undefined=undefined)
         return Judge.by_element(right.arrays, bounds)
 
-    def _undefined(self, problem: Problem, seeds: Mapping[str, Array]) -> dict[str, Array]:
-        """A result that is NaN has no derivative, and nor has an elementwise function's that overflows."""
-        is_elementwise, outputs = problem.reference.elementwise, {}
-        if is_elementwise or not all(np.isfinite(x).all() for x in problem.wide.values()):
+    def _undefined(self, problem: Problem, seeds: Mapping[str, Array], right: Uncertain) -> dict[str, Array]:
+        """A result that is NaN has no derivative, and nor has one that overflows.
+
+        Unless the op is elementwise, an overflow is looked for only where the derivative leaves the range too.
+        """
+        most, outputs = problem.precision.largest, {}
+        is_finite = all(np.isfinite(x).all() for x in problem.wide.values())
+        leaves_the_range = is_finite and not all((abs(d) <= most).all() for d in right.arrays.values())
+        may_overflow = problem.reference.elementwise or leaves_the_range
+        if may_overflow or not is_finite:
             outputs = {name: y for name, y in problem.reference.answer(problem).outputs.items() if y.dtype.kind in "fc"}
-        lost = {
-            name: ~(abs(y) <= problem.precision.largest) if is_elementwise else np.isnan(y)
-            for name, y in outputs.items()
-        }
+        lost = {name: ~(abs(y) <= most) if may_overflow else np.isnan(y) for name, y in outputs.items()}
         if not any(mask.any() for mask in lost.values()):
             return {}
         if self.mode == "forward":

@@ -1,5 +1,7 @@
 """`numpy.ufunc.at`, on the places in x that the source's elements are sent to."""
 
+from functools import partial
+
 import numpy as np
 
 from conformance import Accumulated, Answer, Array, Bounded, Exact, Precision, Reference, Terms
@@ -51,10 +53,14 @@ def _combined(
 def _slopes(x: Array, index: Array, source: Array, axis: int, per: str, combine: str, own: bool) -> tuple[Array, Array]:
     """Of each result in each of its members, and the members' places. Ties share a maximum's evenly."""
     values, places, counts = _members(x, index, source, axis, per, own)
-    y = _combined(x, index, source, axis=axis, per=per, combine=combine, own=own).ravel()[places]
+    combined = partial(_combined, index=index, axis=axis, per=per, combine=combine, own=own)
+    if combine == "prod":  # The product of the other members, which a division by 0 cannot give.
+        is_zero = counts & (values == 0)
+        other_zeros = np.bincount(places, is_zero)[places] - is_zero
+        of_the_rest = combined(x + (x == 0), source=source + (source == 0)).ravel()[places]
+        return np.where(counts & (other_zeros == 0), of_the_rest / (values + is_zero), 0), places
+    y = combined(x, source=source).ravel()[places]
     shares = 1.0 * counts * ((values == y) if combine in ("max", "min") else 1)
-    if combine == "prod":
-        return np.where(counts, y / values, 0), places
     return shares if combine == "sum" else shares / np.bincount(places, shares)[places], places
 
 

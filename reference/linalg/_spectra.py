@@ -63,11 +63,22 @@ def truncated(a: Array, rcond: float | None, precision: Precision) -> Named:
         # Multiplying by the pseudoinverse itself would leave a residual κ times as large.
         solve=lambda b: scaled_v @ (nm.adjoint(u) @ b),
         rows=vh * kept[..., None],
+        turned=lambda da: _turned(u, s, vh, kept, da),
         size=size,
         kappa=1 / (relative.min(-1, initial=1, where=kept) - dropped * kept.any(-1)),
         dropped=dropped,
         decided=~is_near(s, cutoff * size[..., None], a, precision).any(-1),
     )
+
+
+def _turned(u: Array, s: Array, vh: Array, kept: Array, da: Array) -> Array:
+    """What the change of A⁺ has beyond `pinv_tangent`, since the singular values that are dropped are not 0."""
+    large, small = s[..., :, None], s[..., None, :]
+    is_pair = kept[..., :, None] & ~kept[..., None, :]
+    p = nm.adjoint(u) @ da @ nm.adjoint(vh)
+    apart, together = (np.where(is_pair, small / large / large / (large + side), 0) for side in (-small, small))
+    even, odd = apart * (p + nm.adjoint(p)) / 2, together * (p - nm.adjoint(p)) / 2
+    return np.asarray(nm.adjoint(u @ (even + nm.adjoint(even) - odd + nm.adjoint(odd)) @ vh))
 
 
 def pinv_tangent(a: Array, x: Array, da: Array) -> Array:

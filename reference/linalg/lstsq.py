@@ -59,5 +59,5 @@ MODEL = Residual(ratios, [RESIDUAL, NORMAL, MINIMUM_NORM, FORWARD])
 
 
 def tangent(a: Array, b: Array, da: Array, db: Array, precision: Precision, *, rcond: float | None) -> dict[str, Array]:
-    pinv = truncated(a, rcond, precision).pinv
-    return {"x": pinv_tangent(a, pinv, da) @ b + pinv @ db}
+    cut = truncated(a, rcond, precision)
+    return {"x": (pinv_tangent(a, cut.pinv, da) + cut.turned(da)) @ b + cut.pinv @ db}

@@ -10,7 +10,7 @@ from conformance.checks import numerics as nm
 from ._determinants import determinant
 
 LOG = Check("log", "|log − log*| / ((√n κ + Σ |log |u_ii||) u)", 30)
-SIGN = Check("sign", "|sign − sign*| / (√n κ u); if singular, ||sign| − 1| / (n u) unless log is −∞", 30)
+SIGN = Check("sign", "||sign| − 1| / (n u) unless log is −∞; if regular, also |sign − sign*| / (√n κ u)", 30)
 SINGULAR = Check(
     "singular", "max(|sign|, 1) e^log / (|d*| + √n eps σ₁ · σ₁ ⋯ σₙ₋₁), if singular; with a zero column, log is −∞", 30
 )
@@ -26,8 +26,8 @@ def ratios(a: Array, got: Named, want: Answer, precision: Precision) -> Iterator
     found = want.found
     yield LOG(nm.ratio(abs(got.log - want.log), found.relative), where=found.regular)
     off_the_circle = abs(abs(got.sign) - 1) / (max(a.shape[-1], 1) * precision.u)
-    sign_error = np.where(found.regular, nm.ratio(abs(got.sign - want.sign), found.phase), off_the_circle)
-    yield SIGN(sign_error, where=found.regular | np.isfinite(got.log))
+    sign_error = np.where(found.regular, nm.ratio(abs(got.sign - want.sign), found.phase), 0)
+    yield SIGN(np.maximum(sign_error, off_the_circle), where=found.regular | np.isfinite(got.log))
     most = np.where(found.vanishes, -np.inf, np.logaddexp(found.log, found.log_absolute))
     excess = np.where(got.log == -np.inf, -np.inf, got.log - most)
     yield SINGULAR(

@@ -110,10 +110,14 @@ def _convolution(is_transposed: bool) -> Reference:
         return Bounded.of_terms(y, terms, precision)
 
     def reference(problem: Problem, x: Array, w: Array, *, steps: Steps) -> Answer:
-        """A transform spreads NaN or Inf over all of its image."""
+        """A transform spreads NaN or Inf over all of its image. A weight that is either may multiply the padding."""
         y: Bounded = problem.call(convolved)
         is_fed = ~np.isfinite(x).all(tuple(range(1, x.ndim)), keepdims=True) & _may_transform(w, steps)
-        return Answer({"y": y}, may_break_down=is_fed & np.isfinite(y.value) if is_fed.any() else False)
+        may_break_down = is_fed & np.isfinite(y.value) if is_fed.any() else False
+        if is_transposed or np.isfinite(w).all():
+            return Answer({"y": y}, may_break_down=may_break_down)
+        has_such_a_weight = ~np.isfinite(w).all(tuple(range(1, w.ndim)), keepdims=True).swapaxes(0, 1)
+        return Answer({"y": y}, has_such_a_weight & np.isfinite(y.value), may_break_down=may_break_down)
 
     def tangent(
         x: Array,

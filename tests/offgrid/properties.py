@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from conformance.checks.elements import typical
 from conformance.dtypes import INEXACT, rounded
@@ -60,8 +61,10 @@ def _open_gaps():
 
 
 def _is_registered(case, failure):
-    """A gap's scope speaks of the generator's kinds, which these operands are not. So its symptom decides."""
-    return any(gap.describes(failure, case.dtype) for gap in _open_gaps().open_for(case.op.name))
+    """A gap's scope and size speak of the generator's kinds, which these operands are not. So one of the two will do."""
+    gaps = _open_gaps().open_for(case.op.name)
+    in_scope = [replace(gap, off_by=None) for gap in gaps if gap.covers(case.id, case.op.name, case.facts)]
+    return any(gap.describes(failure, case.dtype) for gap in (*gaps, *in_scope))
 
 
 def _passes(job, outputs):

@@ -43,12 +43,13 @@ def _spoilt(job, came):
 
 
 def _where_right(job, came, rights):
-    """A matrix is right or wrong as a whole."""
+    """A matrix is right or wrong as a whole. One that may be anything, as beside an Inf, is neither."""
     masks = [np.isclose(y, right, 1e-2, 0, equal_nan=True) for y, right in zip(came, rights, strict=True)]
     if not job.expectation.by_matrix:
         return masks
     failing = sum(scores.failing for scores in job.expectation.scores(came)) > 0
-    return [np.reshape(~failing, np.shape(failing) + (1,) * (y.ndim - np.ndim(failing))) for y in came]
+    is_right = ~(failing | job.expectation.signals.anything)
+    return [np.reshape(is_right, np.shape(is_right) + (1,) * (y.ndim - np.ndim(is_right))) for y in came]
 
 
 def _is_own(gap, fill, found):
