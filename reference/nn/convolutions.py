@@ -116,7 +116,7 @@ def _convolution(is_transposed: bool) -> Reference:
         may_break_down = is_fed & np.isfinite(y.value) if is_fed.any() else False
         if is_transposed or np.isfinite(w).all():
             return Answer({"y": y}, may_break_down=may_break_down)
-        has_such_a_weight = ~np.isfinite(w).all(tuple(range(1, w.ndim)), keepdims=True).swapaxes(0, 1)
+        has_such_a_weight = np.swapaxes(~np.isfinite(w).all(tuple(range(1, w.ndim)), keepdims=True), 0, 1)
         return Answer({"y": y}, has_such_a_weight & np.isfinite(y.value), may_break_down=may_break_down)
 
     def tangent(

@@ -61,7 +61,7 @@ def _open_gaps():
 
 
 def _is_registered(case, failure):
-    """A gap's scope and size speak of the generator's kinds, which these operands are not. So one of the two will do."""
+    """A gap's scope and size speak of the generator's kinds, which these operands are not. So either will do."""
     gaps = _open_gaps().open_for(case.op.name)
     in_scope = [replace(gap, off_by=None) for gap in gaps if gap.covers(case.id, case.op.name, case.facts)]
     return any(gap.describes(failure, case.dtype) for gap in (*gaps, *in_scope))
