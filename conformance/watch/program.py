@@ -21,26 +21,40 @@ from conformance.watch import recorder
 #: What is left out stops and continues a job, or is about this process's own children, files and faults.
 _NOT_PASSED_ON = "KILL STOP TSTP TTIN TTOU CONT CHLD PIPE XFSZ SEGV BUS FPE ILL TRAP SYS"
 _PASSED_ON = signal.valid_signals() - {signal.Signals[f"SIG{name}"] for name in _NOT_PASSED_ON.split()}
-_FIRST_PAUSE = 5.0
 
 
-def prepare(folder: Path, names: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    """Fills the folder, and gives the environment in which a Python finds it."""
+def install(folder: Path) -> dict[str, str]:
+    """Puts the start-up hook in the folder, and gives the environment in which a Python finds it."""
     here = Path(__file__).parent
     (folder / "_conformance_watch").mkdir()
     for path in here.glob("recorder/*.py"):
         shutil.copyfile(path, folder / "_conformance_watch" / path.name)
     shutil.copyfile(here / "startup.py", folder / "sitecustomize.py")
-    paths = [
-        name.split(".") for framework, table in names.items() if framework != "torch" for name in table["functions"]
-    ]
-    modules = {*names, recorder.COMPILER, *(".".join(path[:end]) for path in paths for end in range(1, len(path)))}
-    (folder / recorder.MODULES).write_text("\n".join(modules), "utf-8")
-    (folder / recorder.FUNCTIONS).write_text(json.dumps(names), "utf-8")
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
-def run(command: Sequence[str], environment: Mapping[str, str], folder: Path, meanwhile: Callable[[], None]) -> int:
+def modules_of(names: Mapping[str, Mapping[str, Any]]) -> set[str]:
+    """Those whose import brings something to watch."""
+    paths = [
+        name.split(".") for framework, table in names.items() if framework != "torch" for name in table["functions"]
+    ]
+    return {*names, recorder.COMPILER, *(".".join(path[:end]) for path in paths for end in range(1, len(path)))}
+
+
+def prepare(folder: Path, names: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """Fills the folder for the recorder, and gives the program's environment."""
+    (folder / recorder.MODULES).write_text("\n".join(modules_of(names)), "utf-8")
+    (folder / recorder.FUNCTIONS).write_text(json.dumps(names), "utf-8")
+    return install(folder)
+
+
+def run(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    folder: Path,
+    meanwhile: Callable[[], None],
+    least_pause: float = 5.0,
+) -> int:
     """Gives the status as `subprocess` does. `meanwhile` is called now and then, for at most a fiftieth of the time.
 
     The program stays in this process's group, so a terminal and job control treat it as they would without `watch`.
@@ -56,7 +70,7 @@ def run(command: Sequence[str], environment: Mapping[str, str], folder: Path, me
         reaper.write(json.dumps([process.pid, str(folder)]).encode())
         relay.write(json.dumps([process.pid, list(_PASSED_ON)]).encode() + b"\n")
         with _signals_written_to(relay):
-            return _wait(process, meanwhile)
+            return _wait(process, meanwhile, least_pause)
 
 
 @contextlib.contextmanager
@@ -85,14 +99,14 @@ def _signals_written_to(pipe: IO[bytes]) -> Iterator[None]:
         signal.set_wakeup_fd(-1)
 
 
-def _wait(process: subprocess.Popen[bytes], meanwhile: Callable[[], None]) -> int:
-    pause = _FIRST_PAUSE
+def _wait(process: subprocess.Popen[bytes], meanwhile: Callable[[], None], least_pause: float) -> int:
+    pause = least_pause
     while True:
         with contextlib.suppress(subprocess.TimeoutExpired):
             return process.wait(pause)
         started = time.monotonic()
         meanwhile()
-        pause = max(_FIRST_PAUSE, 50 * (time.monotonic() - started))
+        pause = max(least_pause, 50 * (time.monotonic() - started))
 
 
 def end_with(status: int) -> NoReturn:

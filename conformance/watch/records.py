@@ -36,25 +36,40 @@ class Records:
     dropped: int = 0
 
 
-def read_records(folder: Path) -> Records:
-    records = Records()
+@dataclass
+class Logs:
+    """What the processes' `Log`s hold. `calls` has each line, with how often its call came."""
+
+    calls: list[tuple[dict[str, Any], int]] = field(default_factory=list)
+    problems: dict[str, None] = field(default_factory=dict)
+    dropped: int = 0
+
+
+def read_logs(folder: Path) -> Logs:
+    logs = Logs()
     for path in sorted(folder.glob("*.calls"), key=lambda path: int(path.name.partition("-")[0])):
         slots: dict[int, dict[str, Any]] = {}
         # A process that was killed may have left half a line.
         for text in path.read_bytes().split(b"\n")[:-1]:
             line = json.loads(text)
             if "problem" in line:
-                records.problems[line["problem"]] = None
+                logs.problems[line["problem"]] = None
             else:
                 slots.setdefault(line["slot"], {}).update(line)
         counts = memoryview(path.with_suffix(".counts").read_bytes()).cast("Q") if slots else [0]
-        records.dropped += counts[0]
-        for slot, line in slots.items():
-            if "call" in line:
-                call, place = _recorded(line)
-                # By its text, which tells 2 from 2.0 and from True.
-                places = records.calls.setdefault(repr(call), (call, {}))[1]
-                places[place] = places.get(place, 0) + counts[slot]
+        logs.dropped += counts[0]
+        logs.calls += [(line, counts[slot]) for slot, line in slots.items() if "call" in line]
+    return logs
+
+
+def read_records(folder: Path) -> Records:
+    logs = read_logs(folder)
+    records = Records(problems=logs.problems, dropped=logs.dropped)
+    for line, count in logs.calls:
+        call, place = _recorded(line)
+        # By its text, which tells 2 from 2.0 and from True.
+        places = records.calls.setdefault(repr(call), (call, {}))[1]
+        places[place] = places.get(place, 0) + count
     return records
 
 

@@ -1,4 +1,4 @@
-"""Copied as `sitecustomize`, so every Python under `watch` runs it first. Even one that is too old must parse it."""
+"""Copied as `sitecustomize`, so every Python under `watch` or `audit` runs it first. Even an old one must parse it."""
 
 import os
 import sys
@@ -6,7 +6,8 @@ import sys
 folder = os.path.dirname(os.path.abspath(__file__))
 try:
     if sys.version_info >= (3, 9):  # noqa: UP036
-        __import__("_conformance_watch").start(folder)
+        is_audited = os.path.exists(os.path.join(folder, "_conformance_audit.py"))
+        __import__("_conformance_audit" if is_audited else "_conformance_watch").start(folder)
 finally:
     sys.path[:] = [entry for entry in sys.path if entry != folder]
 

@@ -10,7 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Collection, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
@@ -21,13 +21,11 @@ MODULES, FUNCTIONS = "modules.txt", "functions.json"
 COMPILER = "torch._dynamo.eval_frame"
 
 
-class _AfterImport:
-    """A finder that finds nothing itself, and acts once the outermost import of a watched module has ended."""
+class AfterImport:
+    """A finder that finds nothing itself, and acts once the outermost import of one of these modules has ended."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder, self.depth = folder, 0
-        with open(os.path.join(folder, MODULES), encoding="utf-8") as file:
-            self.modules = set(file.read().split())
+    def __init__(self, modules: Collection[str], act: Callable[[], None]) -> None:
+        self.modules, self.act, self.depth = modules, act, 0
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in self.modules:
@@ -52,12 +50,16 @@ class _AfterImport:
             finally:
                 self.depth -= 1
                 if is_usable and not self.depth:
-                    from .attach import attach
-
-                    attach(self.folder)
+                    self.act()
 
         loader.exec_module = exec_module
 
 
 def start(folder: str) -> None:
-    sys.meta_path.insert(0, _AfterImport(folder))
+    def act() -> None:
+        from .attach import attach
+
+        attach(folder)
+
+    with open(os.path.join(folder, MODULES), encoding="utf-8") as file:
+        sys.meta_path.insert(0, AfterImport(set(file.read().split()), act))

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import pkgutil
 import sys
 import threading
 from collections.abc import Mapping
-from functools import cache, update_wrapper
-from types import MethodType
+from functools import cache
 from typing import Any
 
 from .arguments import OF_DEFAULT_DTYPE, Arguments, makes_a_view
 from .frames import FRAMEWORK, Owners, call_from, hide_frames
 from .log import Log
+from .replacing import Replacement, replace_functions
 
 #: `busy` is set within a watched call, whose own calls are the framework's business.
 _thread = threading.local()
@@ -28,7 +26,7 @@ class _Framework:
         self.log, self.module = log, sys.modules[name]
         folder = os.path.dirname(str(self.module.__file__))
         self.owners = Owners(folder, *[folder + "x"] * (name == "cupy"))
-        self.wrapped: dict[tuple[int, bool], _Watched] = {}
+        self.wrapped: dict[Any, Replacement] = {}
         self.sizes: Mapping[str, Any] = {}
         self.array = getattr(self, f"_{name}")
 
@@ -104,25 +102,17 @@ def _is_text(x: Any) -> bool:
     return str(getattr(dtype, "name", "")).startswith(("str", "object"))
 
 
-class _Watched:
-    """Passes for the function, also where that is an object with methods of its own, as a ufunc is."""
-
-    __slots__ = ("__dict__", "__weakref__", "_framework", "_function", "_is_method", "_name")
-
-    def __init__(self, framework: _Framework, name: str, function: Any, is_method: bool) -> None:
-        self._framework, self._name, self._function, self._is_method = framework, name, function, is_method
-        update_wrapper(self, function)
-
+class _Watched(Replacement):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         frame, was_busy = sys._getframe().f_back or sys._getframe(), getattr(_thread, "busy", False)
         # The framework uses its own operators too. A function it calls only on request, as in jit(solve).
-        is_internal = self._is_method and self._framework.owners[frame.f_code.co_filename] == FRAMEWORK
+        is_internal = self._is_method and self._owner.owners[frame.f_code.co_filename] == FRAMEWORK
         try:
             _thread.busy = True
-            slot = 0 if was_busy or is_internal else self._framework.count(self._name, frame, args, kwargs)
+            slot = 0 if was_busy or is_internal else self._owner.count(self._name, frame, args, kwargs)
             result = call_from(frame)(self._function, args, kwargs)
             if slot and hasattr(result, "dtype"):
-                self._framework.log.write({"slot": slot, "result": result.dtype.name})
+                self._owner.log.write({"slot": slot, "result": result.dtype.name})
             return result
         except BaseException as error:
             hide_frames(error)
@@ -130,50 +120,11 @@ class _Watched:
         finally:
             _thread.busy = was_busy
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None or not hasattr(self._function, "__get__") else MethodType(self, instance)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._function, name)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        return type(self._function)
-
-    def __eq__(self, other: object) -> bool:
-        return other is self or other is self._function
-
-    def __hash__(self) -> int:
-        return hash(self._function)
-
-    def __repr__(self) -> str:
-        return repr(self._function)
-
-    def __reduce__(self) -> Any:
-        return pkgutil.resolve_name, (self._name,)
-
 
 _framework = cache(_Framework)
 
 
-def _holder(path: list[str]) -> Any:
-    """A module that has only just been imported is not yet an attribute of its parent."""
-    return sys.modules.get(".".join(path)) or (path[1:] and getattr(_holder(path[:-1]), "__dict__", {}).get(path[-1]))
-
-
 def wrap_functions(log: Log, name: str, functions: Mapping[str, Any]) -> None:
-    """Those whose modules have been imported. It imports no other."""
     framework = _framework(log, name)
     framework.sizes = functions
-    for function_name in functions:
-        *path, last = function_name.split(".")
-        holder = _holder(path)
-        is_method = isinstance(holder, type)
-        function = getattr(holder, last, None) if callable(holder) else getattr(holder, "__dict__", {}).get(last)
-        if function is None or type(function) is _Watched:
-            continue
-        # Two names of one function stay one object.
-        key = id(function), is_method
-        watched = framework.wrapped.setdefault(key, _Watched(framework, function_name, function, is_method))
-        with contextlib.suppress(TypeError):  # A class that is written in C keeps its methods.
-            setattr(holder, last, watched)
+    replace_functions(functions, _Watched, framework, framework.wrapped)
