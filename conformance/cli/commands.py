@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from conformance import __version__
-from conformance.cli import checking, gaps, inspecting, judging, triaging, watching
+from conformance.cli import auditing, checking, gaps, inspecting, judging, triaging, watching
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 command: Callable[..., None]
@@ -25,7 +25,8 @@ for command in (
 ):
     app.command()(command)
 app.command("list")(inspecting.list_cases)
-app.command(context_settings={"allow_interspersed_args": False})(watching.watch)
+for command in (auditing.audit, watching.watch):
+    app.command(context_settings={"allow_interspersed_args": False})(command)
 app.add_typer(gaps.app, name="gaps")
 
 

@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from conformance.audit.block import audit as audit
     from conformance.errors import CannotJudge as CannotJudge
     from conformance.errors import UsageError as UsageError
     from conformance.testing.conforms import Conformance as Conformance
@@ -20,6 +21,7 @@ _HOMES = {
     **dict.fromkeys(("Verdict", "assert_correct", "judge"), "testing.verdicts"),
     **dict.fromkeys(("Conformance", "assert_conforms"), "testing.conforms"),
     "is_open": "testing.gaps",
+    "audit": "audit.block",
 }
 
 

@@ -58,15 +58,22 @@ class OwnCall:
         return OwnCall(function, (ordered, {name: emptied(value, name) for name, value in keywords.items()}), arrays)
 
     def __call__(self, operands: Mapping[str, Any]) -> Any:
+        ordered, named = self.arguments(operands)
+        return self.function(*ordered, **named)
+
+    def arguments(self, operands: Mapping[str, Any] | None = None) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """In order and by name, with these operands or else with its own."""
+        given = self.arrays if operands is None else operands
+
         def filled(value: Any) -> Any:
             if type(value) in (list, tuple):
                 return type(value)(map(filled, value))
             if type(value) is dict:
                 return {key: filled(one) for key, one in value.items()}
-            return operands[value.name] if isinstance(value, _Slot) else value
+            return given[value.name] if isinstance(value, _Slot) else value
 
         ordered, named = filled(self.template)
-        return self.function(*ordered, **named)
+        return ordered, named
 
     @property
     def framework(self) -> str:

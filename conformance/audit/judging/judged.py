@@ -28,6 +28,7 @@ class State(Enum):
 class JudgedBy(Enum):
     OP = "the op's reference"
     FUNCTION = "its own function in double precision"
+    TWIN = "its twin in double precision"
     SECOND_OPINION = "a second opinion from the CPU in double precision"
 
 

@@ -1,4 +1,4 @@
-"""NumPy and SciPy under CuPy's names, so that watching CuPy can be tried with no GPU."""
+"""NumPy and SciPy under CuPy's names, so that watching and auditing CuPy can be tried with no GPU."""
 
 import sys
 from types import ModuleType, SimpleNamespace
@@ -28,6 +28,8 @@ _copied(
     np,
     ndarray=ndarray,
     asarray=lambda x: np.asarray(x).view(ndarray),
+    asnumpy=np.array,
+    cuda=SimpleNamespace(runtime=None, get_current_stream=lambda: SimpleNamespace(is_capturing=lambda: False)),
     linalg=_copied("cupy.linalg", np.linalg),
     fft=_copied("cupy.fft", np.fft),
 )

@@ -1,0 +1,1 @@
+"""The audit of a torch program: its ops at the dispatcher, its compiled functions and its Triton launches."""
