@@ -37,7 +37,7 @@ def fast_paths():
 def inference():
     weight, x = torch.randn(5, 8), torch.randn(2, 1, 3, 8)
     with torch.inference_mode(), torch.autocast("cpu"):
-        view = weight.reshape(40)
+        view = weight.reshape(40).narrow(0, 1, 9).chunk(2)[0]
         attended = nn.functional.scaled_dot_product_attention(x[0], x[0], x[0])
         product = torch.linalg.vecdot(weight, weight), torch.inner(weight, weight)
         return [nn.functional.linear(x, weight), attended, *product, torch.tensor(view.is_inference())]
@@ -45,7 +45,7 @@ def inference():
 
 def other_formulas():
     a, x = torch.randn(30, 30), torch.rand(3, 9, requires_grad=True)
-    gradients = [torch.autograd.grad(y.sum(), x)[0] for y in (x.prod(1), x.cumprod(1))]
+    gradients = [torch.autograd.grad(-y.sum(), x)[0] for y in (x.prod(1), x.cumprod(1), x.min())]
     with torch.inference_mode():
         gradients.append(torch.linalg.svdvals(a))
     return [torch.linalg.svdvals(a), torch.linalg.eigvalsh(a), *gradients]
@@ -87,7 +87,7 @@ def transforms():
 def test_results_and_random_streams(program):
     def seeded():
         torch.manual_seed(0), random.seed(0), np.random.seed(0)
-        return [(y.dtype, y.tolist()) for y in program()]
+        return [(y.dtype, repr(y.tolist())) for y in program()]
 
     plain = seeded()
     with audit() as report:

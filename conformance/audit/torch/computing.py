@@ -40,7 +40,7 @@ def computed(auditor: Auditor, op: Any, facts: Facts, args: Sequence[Any], kwarg
     try:
         if seen:
             seen.finish(args, kwargs, result)
-        if facts.name in routes.OTHER_GRADIENTS and torch.is_grad_enabled() and args[0].requires_grad:
+        if op in routes.OTHER_GRADIENTS and torch.is_grad_enabled() and args[0].requires_grad:
             routes.awaiting_a_node.append((facts.name, result))
     except Exception as error:
         auditor.failed(error)

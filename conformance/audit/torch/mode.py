@@ -47,7 +47,7 @@ def _catch_up(auditor: Auditor) -> None:
         name, result = routes.awaiting_a_node.pop()
         if result.grad_fn:
             routes.run_without_the_mode(result.grad_fn)
-            auditor.pass_over(f"the gradient of {name}", "watching it would change its rounding")
+            auditor.pass_over(f"the gradient of {name}", "watching it would change its result")
     for search in auditor.searches.copy():
         search()
 

@@ -18,8 +18,11 @@ _C, aten = torch._C, torch.ops.aten
 _Key = _C.DispatchKey
 _COMPOSITE = _Key.CompositeImplicitAutograd
 _TRACERS = [getattr(_C._TorchDispatchModeKey, name) for name in ("FAKE", "PROXY", "FUNCTIONAL")]
-#: Under any dispatch mode, autograd takes another formula for the gradients of these, which rounds otherwise.
-OTHER_GRADIENTS = {"aten.prod", "aten.cumprod"}
+#: Under any dispatch mode, autograd takes another formula for the gradients of these, which gives other bits.
+OTHER_GRADIENTS = {
+    *(one.default for one in (aten.prod, aten.cumprod, aten.max, aten.min, aten.median, aten.nanmedian)),
+    aten.prod.dim_int,
+}
 #: Results of those ops, with their names. Each gets its node only when the mode has returned it.
 awaiting_a_node: list[tuple[str, Any]] = []
 CAPTURED = "it was captured in a CUDA graph"
@@ -140,8 +143,9 @@ def _key_set(*names: str) -> Any:
 
 
 @cache
-def _autocast_that_is_done(op: Any) -> Any:
-    return _key_set(*(name for name in ("AutocastCPU", "AutocastCUDA") if has_kernel(op, name)))
+def _keys_that_are_done(op: Any) -> Any:
+    """Those whose kernels for this op have run on the way here, and must not run again for its parts."""
+    return _key_set(*(name for name in ("AutocastCPU", "AutocastCUDA", "ADInplaceOrView") if has_kernel(op, name)))
 
 
 def is_composite(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
@@ -155,7 +159,7 @@ def in_its_parts(mode: OurMode, op: Any, args: Sequence[Any], kwargs: Mapping[st
     """Runs a composite op's own kernel, with the mode on for the ops that it calls."""
     _C._push_on_torch_dispatch_stack(mode)
     try:
-        with _C._RestorePythonTLSSnapshot(), _C._ExcludeDispatchKeyGuard(_autocast_that_is_done(op)):
+        with _C._RestorePythonTLSSnapshot(), _C._ExcludeDispatchKeyGuard(_keys_that_are_done(op)):
             return _VALUES_ALONE[op](*args, **kwargs) if op in _VALUES_ALONE else op._op_dk(_COMPOSITE, *args, **kwargs)
     finally:
         _C._pop_torch_dispatch_stack(None)
@@ -163,7 +167,7 @@ def in_its_parts(mode: OurMode, op: Any, args: Sequence[Any], kwargs: Mapping[st
 
 def custom(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Runs a custom op under the program's autocast, which is off within a mode."""
-    with _C._RestorePythonTLSSnapshot(), _C._ExcludeDispatchKeyGuard(_autocast_that_is_done(op)):
+    with _C._RestorePythonTLSSnapshot(), _C._ExcludeDispatchKeyGuard(_keys_that_are_done(op)):
         is_cast = {device: torch.is_autocast_enabled(device) for device in ("cpu", "cuda")}
     with (
         with_conjugation(),
