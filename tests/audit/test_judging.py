@@ -218,6 +218,7 @@ def test_which_ops_compute():
 def test_judging_leaves_the_program_alone(capfd):
     x = drawn(300, 300).requires_grad_()
     y = (x * 2).detach()
+    judged(aten.neg.default, y)  # The first call loads SciPy.
     states = torch.get_rng_state(), np.random.get_state()[1].copy(), list(warnings.filters)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")

@@ -16,6 +16,7 @@ from conformance.audit.judging.gaps import known_gap
 from conformance.audit.judging.judged import Judged, not_judged
 from conformance.audit.judging.problems import arrays_of, judge_posed
 from conformance.audit.judging.quiet import quietly, reason_for
+from conformance.audit.judging.suite import bindings
 from conformance.bindings.problems import bound, outputs_of, problem_of_call
 from conformance.bindings.seen import Other, Seen, need
 from conformance.case.target import FRAMEWORKS
@@ -23,7 +24,6 @@ from conformance.checks.formats import BFLOAT16
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge
 from conformance.testing.arrays import as_given, as_seen, backend_holding, flattened, framework_of
-from conformance.testing.named import bindings_of
 from conformance.testing.stored import as_stored
 
 
@@ -33,20 +33,18 @@ def judge_function(name: str, args: Sequence[Any], kwargs: Mapping[str, Any], re
     with quietly():
         try:
             results = [None if y is None else as_given(y, "the result") for y in flattened(result)]
-            arrays, bindings = arrays_of(results), bindings_of(None)
-            need(name in bindings.functions, "it has no binding")
+            arrays, table = arrays_of(results), bindings()
+            need(name in table.functions, "it has no binding")
             ordered, named = [_seen(one) for one in args], {key: _seen(one) for key, one in kwargs.items()}
-            call = bound(bindings.functions[name], ordered, named)
+            call = bound(table.functions[name], ordered, named)
             outputs = outputs_of(call, results)
-            problem = as_stored(
-                problem_of_call(bindings.catalog, call, next(y.dtype for y in results if y)), outputs, ""
-            )
+            problem = as_stored(problem_of_call(table.catalog, call, next(y.dtype for y in results if y)), outputs, "")
             posed = Posed(problem, arrays_of(outputs), arrays, call.op)
             array = next((one for one in flattened([result, args]) if framework_of(one)), None)
             judged = judge_posed(posed, partial(_save, name, ordered, named, array))
             if not judged.failed or array is None:
                 return judged
-            gap = known_gap(lambda: bindings.functions[name](*ordered, **named), posed, judged, array)
+            gap = known_gap(lambda: table.functions[name](*ordered, **named), posed, judged, array)
             return replace(judged, gap=gap)
         except Exception as error:
             return not_judged(reason_for(error), has_non_finite(arrays))

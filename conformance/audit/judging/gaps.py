@@ -12,6 +12,7 @@ import numpy as np
 
 from conformance.audit.judging.evidence import Posed
 from conformance.audit.judging.judged import Judged
+from conformance.audit.judging.suite import bindings
 from conformance.bindings.seen import Call
 from conformance.case.model import Case
 from conformance.case.params import Value
@@ -22,7 +23,6 @@ from conformance.registry.load import load_registry
 from conformance.registry.rules import Registry
 from conformance.results.schema import Attempt, Environment
 from conformance.testing.arrays import backend_holding
-from conformance.testing.named import bindings_of
 from conformance.watch.translate import Tables
 
 #: Values are `offset` if their mean is this many times their spread.
@@ -31,12 +31,12 @@ _OFFSET = 8
 
 @cache
 def _registry() -> Registry:
-    return load_registry(bindings_of(None).catalog)
+    return load_registry(bindings().catalog)
 
 
 @cache
 def _tables() -> Tables:
-    return Tables(bindings_of(None).catalog)
+    return Tables(bindings().catalog)
 
 
 def _stack(array: Any, variants: Sequence[str]) -> Environment:

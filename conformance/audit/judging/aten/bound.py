@@ -13,6 +13,7 @@ from conformance.audit.judging.aten.samples import Sample
 from conformance.audit.judging.evidence import Posed
 from conformance.audit.judging.gaps import known_gap
 from conformance.audit.judging.judged import Judged
+from conformance.audit.judging.suite import bindings
 from conformance.bindings.problems import bound, outputs_of, problem_of_call
 from conformance.bindings.seen import Seen, need
 from conformance.bindings.table import Binding
@@ -23,7 +24,6 @@ from conformance.dtypes import DTYPES, INEXACT, LOW_BIT
 from conformance.registry.gap import Gap
 from conformance.replay.torch.steps import name_of, plain_name
 from conformance.testing.arrays import as_given, as_seen
-from conformance.testing.named import bindings_of
 from conformance.worker.backends.torch import KERNELS
 
 #: What kernels keep for a backward pass. A mean may well be 0, and is then too small to judge in full.
@@ -31,7 +31,7 @@ _INCIDENTAL = ("mean", "running_mean", "log_total")
 
 
 def binding_of(call: LiveCall) -> Binding | None:
-    return bindings_of(None).functions.get(f"torch.ops.aten.{call.op.overloadpacket.__name__}")
+    return bindings().functions.get(f"torch.ops.aten.{call.op.overloadpacket.__name__}")
 
 
 def _with_values(value: Any) -> Any:
@@ -60,7 +60,7 @@ def as_bound(sample: Sample, cuts_to_tf32: bool) -> Posed:
         need(name_of(y.dtype) in DTYPES, f"the dtype {name_of(y.dtype)}")
     results = [None if y is None else as_given(y, "a result") for y in sample.outputs]
     outputs = outputs_of(call, results)
-    problem = problem_of_call(bindings_of(None).catalog, call, next(y.dtype for y in results if y))
+    problem = problem_of_call(bindings().catalog, call, next(y.dtype for y in results if y))
     if came := [y.dtype for y in outputs if y and y.dtype in INEXACT]:
         coarsest = max([problem.precision.storage, *came], key=lambda dtype: format_of(dtype).u)
         problem = replace(problem, precision=Precision.of([coarsest]))
