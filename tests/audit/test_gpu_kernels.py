@@ -1,9 +1,12 @@
 """The ops that only a GPU has, with results in their forms that plain torch works out on the CPU."""
 
+from functools import partial
+
 import pytest
 import torch
 
 from conformance.audit.judging import Origin, State, gaps
+from conformance.audit.judging.aten.calls import LiveCall
 from conformance.results.schema import Environment
 from tests.audit.single_calls import assert_judges_each_output, aten, drawn, judged
 
@@ -124,6 +127,44 @@ def test_a_grouped_product_may_leave_its_last_rows_unwritten():
     assert (found.op, found.non_finite) == ("matmul", None)
     by_terms = torch.stack([a[first:last].T @ y[first:last] for first, last in ((0, 16), (16, 16), (16, 48))])
     assert_judges_each_output(aten._grouped_mm.default, a.T, y, ends, kernel=lambda *args: by_terms)
+
+
+def test_tf32_is_allowed_as_torch_has_set_it(monkeypatch, request):
+    """By default it is for convolutions, and not for matrix products."""
+
+    def with_cut_factors(op):
+        def cut(x):
+            return (x.view(torch.int32) & -(1 << 13)).view(torch.float32) if isinstance(x, torch.Tensor) else x
+
+        return lambda *args: op(*map(cut, args))
+
+    monkeypatch.setattr(LiveCall, "is_on_a_gpu", True)
+    x, w, form = drawn(2, 8, 9, 9), drawn(8, 8, 3, 3), ([1, 1], [1, 1], [1, 1], False, [0, 0], 1)
+    op = aten.convolution.default
+    assert_judges_each_output(op, x, w, None, *form, kernel=with_cut_factors(op))
+    op = aten.convolution_backward.default
+    assert_judges_each_output(op, x.flip(0), x, w, [8], *form, [True] * 3, kernel=with_cut_factors(op))
+    op, a = aten.mm.default, drawn(30, 30)
+    assert judged(op, a, a, kernel=with_cut_factors(op)).state is State.IMPRECISE
+    matmul = torch.backends.cuda.matmul
+    request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
+    matmul.fp32_precision = "tf32"
+    assert judged(op, a, a, kernel=with_cut_factors(op)).state is State.RIGHT
+    op = aten.addbmm.default
+    assert judged(op, a[0] * 0, a[None], a[None], kernel=with_cut_factors(op)).state is State.RIGHT
+
+
+def test_on_rocm_the_base_of_attentions_totals_is_open(monkeypatch):
+    monkeypatch.setattr(LiveCall, "is_on_a_gpu", True)
+    monkeypatch.setattr(torch.version, "hip", "6.4")
+    q, k, v, dy = operands(32, 32)
+    y, totals, gradients = attention(q, k, v, dy)
+    totals = totals / torch.tensor(2).log()
+    op = aten._scaled_dot_product_efficient_attention.default
+    assert_judges_each_output(op, q, k, v, None, True, kernel=giving(y, totals, SEED, SEED), outputs=[0])
+    arguments = dy, q, k, v, None, y, totals, SEED, SEED, 0.0, [True, True, True, False]
+    op = aten._scaled_dot_product_efficient_attention_backward.default
+    assert_judges_each_output(op, *arguments, kernel=giving(*gradients[:3], None), outputs=[0, 1, 2])
 
 
 class TestKnownGaps:

@@ -112,6 +112,7 @@ LARGE = {
     "_softmax_backward_data": (lambda: (drawn(400, 300), drawn(400, 300).softmax(0), 0, torch.float32), "softmax"),
     "embedding_dense_backward": (lambda: (drawn(900, 400), torch.arange(900) % 50, 50, 3, False), "embedding"),
     "silu_backward": (lambda: (drawn(200, 300), drawn(300)), ""),
+    "addcmul": (lambda: tuple(drawn(3, 150_001)), ""),
     "slice_backward": (lambda: (drawn(300, 100), [300, 200], 1, 0, 200, 2), ""),
 }
 

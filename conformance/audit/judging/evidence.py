@@ -16,6 +16,9 @@ from conformance.checks.problem import Problem
 from conformance.checks.worst import Index
 from conformance.dtypes import Array
 
+#: The indices that a sample has along one dimension. All of a dimension may be too many to list.
+Steps = range | Array
+
 _HEAD = '''\
 """{what}
 
@@ -57,6 +60,10 @@ sys.exit(int(is_as_before))
 """
 
 
+def among(steps: Steps, places: Array) -> Array:
+    return np.asarray(steps.start + places if isinstance(steps, range) else steps[places])
+
+
 @dataclass(frozen=True)
 class Posed:
     """A problem and its `outputs`, which a binding made of the framework's `results`. The rest is for `assess`."""
@@ -82,15 +89,15 @@ class Places:
     """For each of a sample's results: the `shapes` of the whole call's, and its `steps` along each dimension there."""
 
     posed: Posed
-    steps: Sequence[Sequence[Array]]
+    steps: Sequence[Sequence[Steps]]
     shapes: Sequence[tuple[int, ...]]
 
     @staticmethod
     def of_whole(posed: Posed) -> Places:
         shapes = [() if y is None else y.shape for y in posed.results]
-        return Places(posed, [list(map(np.arange, shape)) for shape in shapes], shapes)
+        return Places(posed, [list(map(range, shape)) for shape in shapes], shapes)
 
-    def within(self, steps: Sequence[Sequence[Array]]) -> Places:
+    def within(self, steps: Sequence[Sequence[Steps]]) -> Places:
         """Counted in a larger sample, and not in the whole."""
         pairs = (zip(outer, own, strict=True) for outer, own in zip(steps, self.steps, strict=True))
         inner = [[np.searchsorted(outer, own) for outer, own in pair] for pair in pairs]
@@ -120,7 +127,7 @@ class Places:
     def _indices(self, number: int, flat: Array) -> tuple[Array, ...]:
         steps = self.steps[number]
         own = np.unravel_index(flat, tuple(map(len, steps))) if steps else ()
-        return tuple(along[at] for along, at in zip(steps, own, strict=True))
+        return tuple(among(along, at) for along, at in zip(steps, own, strict=True))
 
     def in_the_whole(self, position: int, index: Index) -> Index:
         """An index into an output, or along its leading axes, as one into the whole call's result."""

@@ -20,7 +20,7 @@ from conformance.audit.judging.suite import bindings
 from conformance.bindings.problems import bound, outputs_of, problem_of_call
 from conformance.bindings.seen import Other, Seen, need
 from conformance.case.target import FRAMEWORKS
-from conformance.checks.formats import BFLOAT16
+from conformance.checks.formats import BFLOAT16, TF32
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge
 from conformance.testing.arrays import as_given, as_seen, backend_holding, flattened, framework_of
@@ -69,7 +69,8 @@ def _save(
 ) -> Path:
     """The operands are made dense. Raises `CannotJudge` if an argument cannot be written down."""
     backend = backend_holding(array)
-    spelling = FRAMEWORKS[backend.name].script("gpu" if backend.on_gpu else "cpu", backend.index, ())
+    variants = [TF32.name] if "tf32-factors" in assessed.judged.explanations else []
+    spelling = FRAMEWORKS[backend.name].script("gpu" if backend.on_gpu else "cpu", backend.index, variants)
     saved: dict[str, Any] = {}
 
     def spelt(value: Any) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map_only
 
 from conformance.audit.judging.aten.axes import Axis, Part
 from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.evidence import Steps, among
 from conformance.dtypes import Array
 
 #: The most elements that are judged at once, which takes seconds and up to 1 GB.
@@ -20,6 +21,8 @@ MOST_ELEMENTS = 1 << 23
 TOO_LARGE = "it is too large, and no sample can stand for it"
 #: An axis keeps this many steps, for its first, its last and its largest values, unless the sample is then too large.
 _FEWEST = 4
+#: Of an axis with many runs of this length, some runs are chosen first, so that little comes to the host.
+_RUN, _RUNS = 1 << 12, 16
 #: A cut must leave less than this share of the sample to be worth it.
 _WORTH_CUTTING = 0.95
 #: Its own stream, so that the program's are left alone, and a call that is judged again gets other steps.
@@ -36,13 +39,13 @@ class Sample:
 
     call: LiveCall
     outputs: Sequence[Any]
-    steps: Sequence[Sequence[Array]]
+    steps: Sequence[Sequence[Steps]]
     is_cut: bool = False
     cost: float = 0
 
     @staticmethod
     def whole(call: LiveCall, outputs: Sequence[Any]) -> Sample:
-        return Sample(call, outputs, [[] if y is None else list(map(np.arange, y.shape)) for y in outputs])
+        return Sample(call, outputs, [[] if y is None else list(map(range, y.shape)) for y in outputs])
 
     def cut(self, axis: Axis, chosen: Sequence[int]) -> Sample:
         arguments, outputs, steps = dict(self.call.arguments), list(self.outputs), [list(one) for one in self.steps]
@@ -52,7 +55,7 @@ class Sample:
                     torch.Tensor, lambda x, dim=dim: _taken(x, dim, axis, chosen), arguments[name]
                 )
         for number, dim in _of_outputs(axis, outputs):
-            steps[number][dim] = steps[number][dim][_entries(outputs[number], dim, axis, chosen)]
+            steps[number][dim] = among(steps[number][dim], _entries(outputs[number], dim, axis, chosen))
             outputs[number] = _taken(outputs[number], dim, axis, chosen)
         arguments.update(axis.restated(arguments, chosen))
         return Sample(LiveCall(self.call.op, arguments), outputs, steps, True)
@@ -185,11 +188,26 @@ def _cut_down(sample: Sample, part: Part) -> Sample:
     return replace(sample, cost=cost)
 
 
+def _sizes_of_runs(x: Any, dim: int, axis: Axis) -> Array:
+    """The last run may be shorter."""
+    full, dim = (axis.steps - 1) // _RUN, dim % x.ndim
+    runs, rest = x.narrow(dim, 0, full * _RUN), x.narrow(dim, full * _RUN, axis.steps - full * _RUN)
+    sizes = torch.cat([largest_sizes(runs.unflatten(dim, (full, _RUN)), dim), largest_sizes(rest)[None]])
+    return np.asarray(sizes.cpu().numpy())
+
+
 def steps_of(sample: Sample, axis: Axis, width: int) -> list[int]:
-    operands = list(_of_arguments(axis, sample.call.arguments))
-    outputs = [(sample.outputs[number], dim) for number, dim in _of_outputs(axis, sample.outputs)]
-    sizes = ([_sizes(x, dim, axis) for x, dim in tensors if has_sizes(x)] for tensors in (operands, outputs))
-    return choose(axis.steps, width, *sizes)
+    def measured(sizes: Callable[[Any, int, Axis], Array]) -> list[list[Array]]:
+        operands = list(_of_arguments(axis, sample.call.arguments))
+        outputs = [(sample.outputs[number], dim) for number, dim in _of_outputs(axis, sample.outputs)]
+        return [[sizes(x, dim, axis) for x, dim in tensors if has_sizes(x)] for tensors in (operands, outputs)]
+
+    count, wanted = -(-axis.steps // _RUN), _RUNS + width // _RUN
+    if count <= wanted or axis.in_blocks:
+        return choose(axis.steps, width, *measured(_sizes))
+    runs = choose(count, wanted, *measured(_sizes_of_runs))
+    steps = [at for run in runs for at in range(run * _RUN, min((run + 1) * _RUN, axis.steps))]
+    return [steps[at] for at in steps_of(sample.cut(axis, steps), replace(axis, steps=len(steps)), width)]
 
 
 def samples_of(whole: Sample, parts: Sequence[Part]) -> list[Sample]:

@@ -48,7 +48,7 @@ def _groups(whole: Sample) -> Iterator[Sample]:
         elif left.ndim == 3:
             factors, own, places = (left[group], right[:, span]), y[:, span], [steps[0], steps[1][span]]
         else:
-            own, places = y[group, None], [steps[0][group, None], *steps[1:]]
+            own, places = y[group, None], [steps[0][group : group + 1], *steps[1:]]
             factors = left[None, :, span], right[None, span]
         op = torch.ops.aten.mm.default if own.ndim == 2 else torch.ops.aten.bmm.default
         return Sample(LiveCall(op, {"self": factors[0], "mat2": factors[1]}), [own], [places])
