@@ -12,6 +12,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from conformance import declare
+from conformance.declared.declaration import Declaration
+from conformance.declared.op import Declared
 from conformance.testing import CannotJudge, UsageError, assert_conforms
 
 NORM = {"x": "rows width", "w": "width"}
@@ -208,6 +210,39 @@ def test_declined_inputs_are_counted_and_declining_nearly_all_is_no_pass():
         assert_conforms(declines_all, rms_norm, NORM, gradients=False, **FEW)
 
 
+def test_a_dtype_that_is_declined_leaves_its_lengths_to_the_others():
+    widths = set()
+
+    def halves_only(x):
+        if x.dtype == torch.float32:
+            raise NotImplementedError
+        widths.add(len(x))
+        return x.tanh()
+
+    assert_conforms(halves_only, torch.tanh, {"x": "n"}, axes={"n": range(1, 10)}, gradients=False)
+    assert widths >= {1, 2, 3, 4, 5, 7, 8, 9}
+    with pytest.raises(CannotJudge, match="nothing was judged in float32"):
+        assert_conforms(halves_only, torch.tanh, {"x": "4"}, dtypes=["float32", "float16"], gradients=False)
+
+
+def test_a_careless_reference_that_leaves_little_to_judge_is_no_pass():
+    def careless(x):
+        return x + 1000 - 1000
+
+    with pytest.raises(CannotJudge, match=r"(?s)most inputs could not be judged.*rounds to bfloat16 on the way"):
+        assert_conforms(careless, careless, {"x": "40"}, dtypes=["bfloat16"], framework="torch", gradients=False)
+
+
+def test_long_axes_are_tried_as_far_as_the_references_arrays_allow():
+    def longest(reference, shapes):
+        op = Declared(Declaration(reference, shapes, ["float32"], gradients=False), ["torch"]).op("op")
+        return max(op.case(**point).shape[0] for grid in op.grids() if grid.tier != "full" for point in grid)
+
+    assert longest(lambda x: x.softmax(0), {"x": "n 4"}) == 65537
+    assert 512 <= longest(lambda x: (x @ x.T).sum(0), {"x": "n 4"}) <= 1024
+    assert longest(lambda x, w: x @ w, {"x": "n 512", "w": "512 1024"}) >= 128
+
+
 def test_a_kernel_that_raises_fails_with_its_traceback():
     with pytest.raises(AssertionError, match="to decline an input, raise NotImplementedError") as caught:
         assert_conforms(lambda x, w: rms_norm(x.view(-1).view(x.shape), w), rms_norm, NORM, **FEW)
@@ -234,6 +269,22 @@ def test_constrained_axes_and_products_of_them():
     assert assert_conforms(gated, twin, {"x": "T 2*D"}, axes=axes, dtypes=["float32"], gradients=False).passed
     assert {shape[0] for shape in seen} == {1, 3}
     assert {shape[1] for shape in seen} == set(range(32, 200, 32))
+
+
+def test_a_compiled_kernel_stays_compiled_past_the_usual_limit():
+    graphs = []
+
+    def wrong_from_the_tenth(graph, examples):
+        graphs.append(graph)
+        return graph if len(graphs) < 10 else lambda *operands: [y + 1 for y in graph(*operands)]
+
+    kernel = torch.compile(lambda x: x.sin(), backend=wrong_from_the_tenth, dynamic=False)
+    assert "is wrong" in failure(kernel, torch.sin, {"x": "n"}, axes={"n": list(range(1, 11))}, gradients=False)
+    assert torch._dynamo.config.recompile_limit == 8
+
+
+def test_operands_with_no_named_axis_and_no_axis_at_all():
+    assert assert_conforms(torch.mul, lambda x, s: x * s, {"x": "3", "s": ""}, dtypes="complex64").gradients
 
 
 class Norm(nn.Module):

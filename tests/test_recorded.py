@@ -70,7 +70,7 @@ def test_a_careful_reference_gives_a_tight_bound_and_a_careless_one_says_so():
     assert not verdict.ok
     assert "rounded-steps" in verdict.explanations
     x += 100
-    with pytest.raises(CannotJudge, match="rounds 1 of its steps to bfloat16"):
+    with pytest.raises(CannotJudge, match="rounds to bfloat16 on the way"):
         judge(careless, x, got=careless(x))
 
 
@@ -183,6 +183,13 @@ def test_a_module_is_a_reference_and_keeps_its_state(make, shape):
     assert_correct(module, x, got=got)
     assert all(torch.equal(value, state[name]) for name, value in module.state_dict().items())
     assert not judge(module, x, got=make()(x))
+
+
+def test_a_grouped_product_is_replayed_although_it_has_no_double_precision():
+    x, w = drawn((16, 8), (3, 8, 24), tracked=True)
+    ends = torch.tensor([5, 5, 16], dtype=torch.int32)
+    assert_correct(lambda x, w: F.grouped_mm(x, w, offs=ends), x, w, got=torch.cat([x[:5] @ w[0], x[5:] @ w[2]]))
+    assert not judge(lambda x, w: F.grouped_mm(x, w, offs=ends), x, w, got=torch.cat([x[:6] @ w[0], x[6:] @ w[2]]))
 
 
 def test_a_numpy_function_still_gets_numpy_arrays():

@@ -79,7 +79,7 @@ class _Moves:
     def add(self, found: Array) -> None:
         move = _move(found, self.right)
         self.samples.append(sample_of(move, move.shape))
-        size = abs(move) if move.dtype.kind == "c" else move
+        size = np.asarray(abs(move)) if move.dtype.kind == "c" else move
         size /= self.scale
         self.squares += np.square(size, out=size)
 

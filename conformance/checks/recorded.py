@@ -98,7 +98,7 @@ class Recorded(OwnFunction):
         if recording.narrow_steps:
             formats = " and ".join(dict.fromkeys(recording.narrow_steps))
             return (
-                f"the reference rounds {len(recording.narrow_steps)} of its steps to {formats}, and so a kernel may; "
+                f"the reference rounds to {formats} on the way, and so a kernel may; "
                 "one that works in float32 and rounds once leaves more to judge"
             )
         return ""

@@ -53,7 +53,8 @@ class Grids:
         drawn = [name.lower() for name in self.declaration.shapes if name not in self.declaration.build]
         hard = [EVERY, *drawn] if len(drawn) > 1 else [EVERY]
         yield grid("standard", "values", kind=KINDS[1:], hard=hard, dtype=dtypes, shapes=usual)
-        again = [{"earlier": "values"}, {"earlier": "strides"}, *([] if self.declaration.writes else [{"repeat": 3}])]
+        again: list[Point] = [{"earlier": "values"}, *([{"earlier": "strides"}] if self.axes.names else [])]
+        again += [] if self.declaration.writes else [{"repeat": 3}]
         yield grid("standard", "a second call", shapes=usual, again=again, **plain)
         if self.declaration.padding:
             padded = self._points([self.odd, self.round, self.least])
@@ -73,7 +74,7 @@ class Grids:
             {"shape": spell(shape), "derivative": derivative}
             for derivative in derivatives
             for shape in dict.fromkeys(shapes)
-            if self.probe.size_at(shape) <= most and (derivative == "none" or self._has_gradient(shape))
+            if self.probe.fits(shape, most) and (derivative == "none" or self._has_gradient(shape))
         ]
 
     def _has_gradient(self, shape: Shape) -> bool:
@@ -99,7 +100,7 @@ class Grids:
     def _within_reach(self, shape: Shape) -> Shape:
         """The nearest that is allowed, with its longest axes shortened until it is small enough. They stay uneven."""
         wished = list(shape)
-        while self.probe.size_at(self.axes.fitted(tuple(wished))) > _MOST and max(wished, default=0) > 2:
+        while not self.probe.fits(self.axes.fitted(tuple(wished)), _MOST) and max(wished, default=0) > 2:
             at = wished.index(max(wished))
             wished[at] = wished[at] // 2 + (wished[at] > 4) * (wished[at] % 2)
         return self.axes.fitted(tuple(wished))

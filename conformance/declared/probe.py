@@ -8,7 +8,7 @@ import os
 import pickle
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,19 +66,24 @@ class Twin:
 
 @dataclass(frozen=True)
 class Probe:
-    """`powers` says for each axis how the largest working array grows with it; `size` is that array's at `shape`."""
+    """`powers` says for each axis how the largest working array grows with it.
+
+    At the `shape`, an array that grows has up to `size` elements, and any has up to `fixed_size`, as a weight may.
+    """
 
     framework: str
     results: Sequence[str]
     has_gradient: bool
     shape: Shape
+    powers: Sequence[int]
     size: float
-    powers: Sequence[int] = field(default=())
+    fixed_size: float
 
-    def size_at(self, shape: Shape) -> float:
-        """An estimate that errs on the large side."""
+    def fits(self, shape: Shape, most: float) -> bool:
+        """Whether no array has more elements than `most`, or than one has in any case. It errs towards no."""
         ratios = (max(length / max(own, 1), 1) for length, own in zip(shape, self.shape, strict=True))
-        return self.size * math.prod(ratio**power for ratio, power in zip(ratios, self.powers, strict=True))
+        growth = math.prod(ratio**power for ratio, power in zip(ratios, self.powers, strict=True))
+        return self.size * growth <= max(most, self.fixed_size)
 
 
 def probed(
@@ -96,14 +101,10 @@ def probed(
         raise UsageError(_NOTHING)
 
     least = axes.fitted((2,) * len(shape))
-    powers = [_power(twin, problem_at, least, at) for at in range(len(shape))]
-    smallest = problem_at(least)
-    size = max(x.size for x in smallest.operands.values())
-    if twin.framework == NUMPY:  # At this size, Python's own objects would outweigh its arrays.
-        size = max(size, math.prod(length**power for length, power in zip(least, powers, strict=True)))
-    else:
-        size = max(size, int(_size(twin, smallest)))
-    return Probe(twin.framework, twin.results, _has_gradient(twin, small), least, size, powers)
+    growths = [_growth(twin, problem_at, least, at) for at in range(len(shape))]
+    powers, size = [power for power, _ in growths], max((size for _, size in growths), default=0)
+    has_gradient = _has_gradient(twin, small)
+    return Probe(twin.framework, twin.results, has_gradient, least, powers, size, _size(twin, problem_at(least)))
 
 
 def _answer(twin: Twin, given: Problem) -> dict[str, Any]:
@@ -128,35 +129,43 @@ def _running(twin: Twin, frameworks: Sequence[str], small: Problem) -> Twin:
 
 
 def _size(twin: Twin, given: Problem) -> float:
-    """In elements: of its largest working array, or for NumPy of all that it holds at once."""
+    """In elements: of its largest array. Of NumPy's only the sum can be seen, and about four are held at once."""
+    largest = max(x.size for x in given.operands.values())
     if isinstance(reference := twin.problem(given).reference, Recorded):
-        return reference.recording.largest
+        return max(reference.recording.largest, largest)
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     try:
         tracemalloc.reset_peak()
         before = tracemalloc.get_traced_memory()[0]
         _answer(twin, given)
-        return (tracemalloc.get_traced_memory()[1] - before) / 8
+        return max((tracemalloc.get_traced_memory()[1] - before) / 8 / 4, largest)
     finally:
         if not was_tracing:
             tracemalloc.stop()
 
 
-def _power(twin: Twin, problem_at: Callable[[Shape], Problem], least: Shape, at: int) -> int:
-    """1 if the size grows as the axis does, and 2 if as its square, as attention's does with the sequence."""
+def _growth(twin: Twin, problem_at: Callable[[Shape], Problem], least: Shape, at: int) -> tuple[int, float]:
+    """The power of the axis's length with which the size grows, which is 2 for attention's sequence; and the size
+    that this gives at the `least` shape.
+    """
     axes = twin.declaration.named_axes
     shorter, longer = (axes.fitted((*least[:at], length, *least[at + 1 :])) for length in _PROBED)
-    if longer[at] < 1.5 * shorter[at]:
-        return 1
+    if longer[at] <= least[at]:
+        longer = axes.fitted((*least[:at], 2 * least[at], *least[at + 1 :]))
+    if longer[at] <= least[at]:
+        return 1, 0
+    shorter = shorter if 1.5 * shorter[at] <= longer[at] else least
     try:
-        growth = max(_size(twin, problem_at(longer)), 1) / max(_size(twin, problem_at(shorter)), 1)
+        smaller, larger = (max(_size(twin, problem_at(shape)), 1) for shape in (shorter, longer))
     except UsageError:
         raise
     except Exception as error:
         failure = failure_of(name_of(twin.declaration.reference), error)
         raise UsageError(f"{failure}\nIt was given {axes.in_words(longer)}; `axes` rules lengths out.") from error
-    return max(math.ceil(math.log(growth, longer[at] / shorter[at]) - 0.2), 1)
+    ratio = longer[at] / max(shorter[at], 0.5)
+    power = max(math.ceil(math.log(larger / smaller, ratio) - 0.2), 1)
+    return power, larger * (max(least[at], 1) / longer[at]) ** power
 
 
 def _has_gradient(twin: Twin, given: Problem) -> bool:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from conformance.case.model import Case, Op
 from conformance.checks.functions import OwnFunction
+from conformance.declared.axes import Axes
 from conformance.declared.declaration import Declaration, Function
 from conformance.declared.op import Declared, declaration_of
 from conformance.declared.probe import NUMPY
 from conformance.errors import CannotJudge, UsageError
 from conformance.results.schema import FAILURES
 from conformance.testing.failure import failure
-from conformance.testing.local import LocalSession, as_a_test, backend_for, framework_for
+from conformance.testing.local import LocalSession, Trial, as_a_test, backend_for, framework_for
 from conformance.testing.own import name_of
 from conformance.worker.own import NOT_TRACKED
 
 #: A kernel must pass at least this share of the inputs. Declining nearly all of them is no pass.
 _LEAST_PASSED = 0.1
+#: And of those that it takes, at least this share must be judged.
+_LEAST_JUDGED = 0.5
 
 
 @dataclass
@@ -90,14 +93,16 @@ def assert_conforms(
     session = LocalSession(backend, declaration.called(kernel, "kernel"))
     written_in = [framework, NUMPY] if framework in ("torch", "jax") else [NUMPY]
     op = Declared(declaration, written_in, backend.place).op(re.sub(r"\W", "", name.lower()) or "kernel")
-    found = Conformance(name, backend.place, backend.can_poison)
+    trials = _Trials(session, declaration.named_axes, Conformance(name, backend.place, backend.can_poison))
     with as_a_test(backend, op.dtypes):
-        passed_dtypes = _run(session, _cases(op, session, seed), found, declaration)
-    lacking = [dtype for dtype in op.dtypes if dtype not in passed_dtypes] if "dtypes" in details else []
-    if found.passed < max(_LEAST_PASSED * found.total, 1) or lacking:
-        what = f"none in {lacking[0]}" if lacking and found.passed else "too few inputs"
-        raise CannotJudge(f"{what} could be judged, which is no pass. {found}")
-    return found
+        trials.run(_cases(op, "smoke", session, seed))
+        # The dtypes take turns at the other cases, so one that the kernel does not take must not have a turn.
+        taken = [dtype for dtype in op.dtypes if dtype in trials.taken] or op.dtypes
+        op = Declared(replace(declaration, dtypes=taken), written_in, backend.place).op(op.name)
+        trials.run(_cases(op, "standard", session, seed))
+    if reason := trials.why_no_pass(declaration.dtype_names if "dtypes" in details else ()):
+        raise CannotJudge(f"{reason}, which is no pass. {trials.found}")
+    return trials.found
 
 
 def _declaration(reference: Function | Op, shapes: Mapping[str, str] | None, details: Mapping[str, Any]) -> Declaration:
@@ -106,46 +111,71 @@ def _declaration(reference: Function | Op, shapes: Mapping[str, str] | None, det
     declared = reference.reference and reference.reference.reference
     if not isinstance(declared, Declared):
         raise UsageError(f"{reference.name} does not come from `declare`; run its cases with `conformance run --use`")
-    own = {name: getattr(declared.declaration, name) for name in Declaration.__dataclass_fields__}
-    return declaration_of(
-        own.pop("reference"), shapes or own["shapes"], {k: v for k, v in {**own, **details}.items() if k != "shapes"}
-    )
+    own = {one.name: getattr(declared.declaration, one.name) for one in fields(Declaration)}
+    function, declared_shapes = own.pop("reference"), own.pop("shapes")
+    return declaration_of(function, shapes or declared_shapes, {**own, **details})
 
 
-def _cases(op: Op, session: LocalSession, seed: int) -> list[Case]:
+def _cases(op: Op, tier: str, session: LocalSession, seed: int) -> list[Case]:
     """A framework that has no views cannot guard its operands, and gets those cases without."""
-    points = (point for grid in op.grids() if grid.tier != "full" for point in grid)
-    cases = [op.case(**point, seed=seed) for point in points]
+    cases = [op.case(**point, seed=seed) for grid in op.grids() if grid.tier == tier for point in grid]
     if not session.backend.has_layout("guarded"):
         cases = [case.but(layout=None) if case["layout"] == "guarded" else case for case in cases]
     return list({case.id: case for case in cases if session.takes(case)}.values())
 
 
-def _run(session: LocalSession, cases: list[Case], found: Conformance, declaration: Declaration) -> set[str]:
-    """The dtypes in which anything passed."""
-    __tracebackhide__ = True
-    dtypes, untracked = set(), set()
-    for case in cases:
-        if case.wrapping.derivative and case.dtype in untracked:
-            continue
-        trial = session.trial(session.prepare(case), explains=False)
-        outcome, message = trial.attempt.outcome, trial.attempt.message
-        if outcome == "internal":
-            where = declaration.named_axes.in_words(case.shape)
-            raise UsageError(f"the reference fails for {where} in {case.dtype}: {message}\n`axes` rules lengths out.")
-        if outcome in FAILURES:
-            raise failure(session, found.kernel, declaration.named_axes, case, trial)
+@dataclass
+class _Trials:
+    """Of the dtypes, those that the kernel has `taken`, those in which it `passed`, and those with no gradients."""
+
+    session: LocalSession
+    axes: Axes
+    found: Conformance
+    taken: set[str] = field(default_factory=set)
+    passed: set[str] = field(default_factory=set)
+    untracked: set[str] = field(default_factory=set)
+    unjudged_gradients: int = 0
+
+    def run(self, cases: Sequence[Case]) -> None:
+        __tracebackhide__ = True
+        for case in cases:
+            if case.wrapping.derivative and case.dtype in self.untracked:
+                continue
+            trial = self.session.trial(self.session.prepare(case), explains=False)
+            if trial.attempt.outcome == "internal":
+                where = f"It was given {self.axes.in_words(case.shape)} in {case.dtype}"
+                raise UsageError(f"{trial.attempt.message}\n{where}; `axes` and `dtypes` rule inputs out.")
+            if trial.attempt.outcome in FAILURES:
+                raise failure(self.session, self.found.kernel, self.axes, case, trial)
+            self._count(case, trial)
+
+    def _count(self, case: Case, trial: Trial) -> None:
+        found, outcome, message = self.found, trial.attempt.outcome, trial.attempt.message
+        if outcome == "unsupported" and message == NOT_TRACKED:
+            self.untracked.add(case.dtype)
+            return
+        if outcome == "unsupported":
+            found.declined[message] += 1
+            return
+        self.taken.add(case.dtype)
         reference = trial.job.problem.reference if trial.job else None
-        remark = reference.remark if isinstance(reference, OwnFunction) else ""
         found.overflows += isinstance(reference, OwnFunction) and reference.overflows
         if outcome == "pass":
             found.passed += 1
             found.gradients += bool(case.wrapping.derivative)
-            dtypes.add(case.dtype)
-        elif outcome == "unsupported" and message == NOT_TRACKED:
-            untracked.add(case.dtype)
-        elif outcome == "unsupported":
-            found.declined[message] += 1
-        else:
-            found.unjudged[re.sub(r"\d+ of its", "some of its", remark) or message.rpartition(": ")[2]] += 1
-    return dtypes
+            self.passed.add(case.dtype)
+            return
+        remark = reference.remark if isinstance(reference, OwnFunction) else ""
+        found.unjudged[remark or message.rpartition(": ")[2]] += 1
+        self.unjudged_gradients += bool(case.wrapping.derivative)
+
+    def why_no_pass(self, dtypes: Sequence[str]) -> str:
+        """`dtypes` are those that the caller asked for."""
+        found = self.found
+        if found.passed < _LEAST_JUDGED * (found.passed + found.unjudged.total()):
+            return "most inputs could not be judged"
+        if found.passed < max(_LEAST_PASSED * found.total, 1):
+            return "nearly all inputs were declined"
+        if self.unjudged_gradients and not found.gradients:
+            return "no gradient could be judged"
+        return next((f"nothing was judged in {dtype}" for dtype in dtypes if dtype not in self.passed), "")

@@ -139,10 +139,10 @@ class LocalSession:
             return jobs_for(case, case.op.reference)
         except CannotJudge as reason:
             return attempt("unjudged", str(reason))
-        except UsageError:
-            raise
+        except UsageError as error:
+            return attempt("internal", str(error))
         except Exception as error:
-            return attempt("internal", f"{type(error).__name__}: {error}")
+            return attempt("internal", f"the reference fails: {type(error).__name__}: {error}")
 
     def attempt(self, jobs: Sequence[Job] | Attempt, target: str = "") -> Attempt:
         return self.trial(jobs, explains=False).attempt
@@ -177,10 +177,8 @@ def as_a_test(backend: Backend, dtypes: Sequence[str]) -> Iterator[None]:
             import torch
             from torch._dynamo import config
 
-            limits = [name for name in dir(config) if name.endswith(("recompile_limit", "cache_size_limit"))]
-            stack.enter_context(
-                config.patch({name: _MOST_COMPILATIONS for name in limits if type(getattr(config, name)) is int})
-            )
+            limit = "recompile_limit" if hasattr(config, "recompile_limit") else "cache_size_limit"  # Before 2.7.
+            stack.enter_context(config.patch(dict.fromkeys((limit, f"accumulated_{limit}"), _MOST_COMPILATIONS)))
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.enable_grad())
         if backend.name == "jax" and {"float64", "complex128"}.intersection(dtypes):

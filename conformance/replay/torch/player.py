@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from conformance.replay.torch.recorder import Slot
 from conformance.replay.torch.steps import Place, Step, name_of
+from conformance.replay.torch.written_out import WRITTEN_OUT
 
 #: The arguments of a gradient scaler, which kernels take only in float32.
 _ALWAYS_SINGLE = {"found_inf", "grad_scale", "inv_scale"}
@@ -153,7 +154,7 @@ class Player:
         """An op that this device lacks runs where it was recorded."""
         try:
             try:
-                return list(tree_leaves(step.op(**arguments)))
+                return list(tree_leaves(WRITTEN_OUT.get(step.name, step.op)(**arguments)))
             except NotImplementedError:
                 if step.device == self.device or step.writes:
                     raise

@@ -76,7 +76,9 @@ _NAMES = {
         fill full full_like new_full scalar_tensor
     """,
     Sort.CAST: "to_copy copy",
-    Sort.PRODUCT: "addbmm addmm addmm_activation addmv baddbmm bmm convolution convolution_backward dot mm mv vdot",
+    Sort.PRODUCT: """
+        addbmm addmm addmm_activation addmv baddbmm bmm convolution convolution_backward dot grouped_mm mm mv vdot
+    """,
     Sort.SCATTER: "index_add index_put index_put_impl put scatter_add scatter_reduce",
     Sort.NORMALIZATION: """
         batch_norm_with_update cudnn_batch_norm fused_rms_norm linalg_vector_norm log_softmax logcumsumexp logsumexp
