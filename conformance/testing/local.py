@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from conformance.case.model import Case
+from conformance.case.wrapping import Earlier
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge, UsageError, unknown
 from conformance.results.schema import Attempt, attempt
@@ -130,6 +131,7 @@ class LocalSession:
         """Whether the framework has the case's layouts, dtype and derivative at all."""
         backend, facts = self.backend, case.operand_facts.values()
         layouts = [case["grad_layout"], *(one.layout or ("strided" if one.strides else "contiguous") for one in facts)]
+        layouts += ["strided"] if case.wrapping.earlier is Earlier.STRIDES else []
         has_derivative = backend.differentiates or not case.wrapping.derivative
         return has_derivative and all(map(backend.has_layout, [case["layout"], *layouts]))
 
