@@ -3,13 +3,14 @@
 Both ends of each axis get `pad` zeros, or lose that many outputs in the transpose. That gains `extra` at one end.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from conformance import Array, Axis, Case, Grid, Inputs, Op, Param, Settings, grid
+from conformance import Array, Axis, Case, Grid, Inputs, Op, Param, Settings, Trait, grid
 from conformance.inputs.tensors import KINDS, tensor
 
 from .._tensors import Requirements, tensor_op
@@ -128,6 +129,7 @@ def _convolution(name: str, summary: str, params: Mapping[str, Param], *own: Map
         dtypes=WITH_COMPLEX,
         operands=["x", "w", "b"],
         implied=implied,
+        traits={"rows": Trait(lambda case: case.shape[0] * math.prod(case.shape[2:]))},
         variants=["tf32", "autotune"],
     )
 
