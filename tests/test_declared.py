@@ -1,12 +1,12 @@
 """One file with a reference and its shapes is an op for `run --use`, `hunt`, `shrink` and `repro`."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests import helpers
+from tests.warm import warm_python
 
 NORM = """
 import os
@@ -57,9 +57,9 @@ def declared(tmp_path, monkeypatch):
 
 def statuses(script, monkeypatch):
     """With the fault, and once it is mended."""
-    found = [subprocess.run([sys.executable, "-c", script]).returncode]
+    found = [subprocess.run([warm_python(), "-c", script]).returncode]
     monkeypatch.setenv("MENDED", "1")
-    return [*found, subprocess.run([sys.executable, "-c", script]).returncode]
+    return [*found, subprocess.run([warm_python(), "-c", script]).returncode]
 
 
 def test_a_torch_reference_judges_values_and_gradients_and_a_crash_costs_one_case(declared, monkeypatch):

@@ -1,7 +1,6 @@
 """`--exhaustive`: every float32 number through a function."""
 
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from conformance.inputs.exhaustive import PART_SIZE, every_float32, part_of, par
 from conformance.inputs.sweeps import BANDS, band_limits
 from tests.helpers import conformance, run, write_files
 from tests.oracle.bench import CATALOG
+from tests.warm import warm_python
 
 WRONG_ONCE = """
 import numpy as np
@@ -55,7 +55,7 @@ def test_one_wrong_value_is_found_named_and_reproduced(tmp_path):
     assert "where x = -0.0009775162; 1 failing" in done.text
     script = conformance("repro", *failing, *own, cwd=tmp_path).stdout
     write_files(tmp_path, {"bug.py": script})
-    assert subprocess.run([sys.executable, "bug.py"], cwd=tmp_path).returncode == 1
+    assert subprocess.run([warm_python(), "bug.py"], cwd=tmp_path).returncode == 1
     assert len(script) < 3000
 
 

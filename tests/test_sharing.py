@@ -2,7 +2,6 @@
 
 import ctypes
 import subprocess
-import sys
 from types import SimpleNamespace
 from unittest import mock
 
@@ -21,6 +20,7 @@ from conformance.worker.messages import Describe, Release, Reply, Retire
 from conformance.worker.server import Server
 from tests.helpers import DOUBLES, ROOT, results_in, wrapper
 from tests.oracle.bench import CATALOG
+from tests.warm import warm_python
 
 GIB = 1 << 30
 
@@ -112,7 +112,7 @@ def test_a_run_goes_on_while_a_worker_is_stalled(tmp_path):
     python = wrapper(tmp_path, f'set -- "{DOUBLES / "rocm_on_cpu_torch.py"}" "$@"', MEETING=meeting)
     options = ["--target", "torch:rocm", "--python", python, "--suite", tmp_path, "--jobs", "2", "--out", out]
     cases = ["--where", "id=inv/even/3x3/float32,det/even/3x3/float32"]
-    subprocess.run([sys.executable, "-m", "conformance", "run", *options, *cases], cwd=ROOT, check=True)
+    subprocess.run([warm_python(), "-m", "conformance", "run", *options, *cases], cwd=ROOT, check=True)
     assert [result["outcome"] for result in results_in(out).values()] == ["pass", "pass"]
     assert len(list(meeting.iterdir())) == 2
 

@@ -13,6 +13,7 @@ from conformance.dtypes import LOW_BIT
 from conformance.errors import UsageError
 from conformance.inputs.stored import read_operands, record, torch_loader
 from tests.helpers import conformance, wrapper, write_files
+from tests.warm import warm_python
 
 torch = pytest.importorskip("torch")
 
@@ -139,5 +140,5 @@ def test_float8_is_run_in_the_dtype_that_is_set(tmp_path):
         tmp_path, "relu", "w.safetensors", "--set", "dtype=float32", "--use", "relu=kernels:relu", "--repro", "r.py"
     )
     assert done.returncode == 1, done.text
-    script = subprocess.run([sys.executable, "r.py"], cwd=tmp_path, capture_output=True, text=True)
+    script = subprocess.run([warm_python(), "r.py"], cwd=tmp_path, capture_output=True, text=True)
     assert script.returncode == 1 and "wrong: " in script.stderr

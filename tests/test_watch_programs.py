@@ -7,7 +7,8 @@ import pytest
 
 from conformance.case.catalog import Catalog
 from conformance.case.listed import read_cases
-from tests.helpers import COMMAND, conformance, run
+from tests.forked import forked
+from tests.helpers import conformance, run
 
 TORCH = """
 import copy, pickle, threading, warnings
@@ -117,7 +118,7 @@ def watched(folder, source):
     (folder / "program.py").write_text(source)
     command = [sys.executable, "program.py"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as plain:
-        done = subprocess.run([*COMMAND, "watch", "--", *command], cwd=folder, capture_output=True, text=True)
+        done = forked(["watch", "--", *command], folder)
         done.plain = subprocess.CompletedProcess(command, None, *plain.communicate())
     done.plain.returncode, done.path = plain.returncode, folder / "calls.txt"
     done.calls = {one.case.id: one.comment for one in read_cases(done.path, Catalog())}
