@@ -17,9 +17,10 @@ class Level(IntEnum):
 
 
 class Extent:
-    """That of a GPU's array is filled in some calls later."""
+    """That of a GPU's array is filled in some calls later. `audit` numbers the one in which it was put on a storage."""
 
-    __slots__ = ("high", "level", "low")
+    audit: int
+    __slots__ = ("audit", "high", "level", "low")
 
     def __init__(self, low: float = 0.0, high: float = 0.0) -> None:
         self.fill(low, high)

@@ -22,15 +22,11 @@ Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 COMPILED = object()
 _SCRIPT = ("__main__", "__mp_main__")
 _END = """
-calls = saved["calls"]  # The last is the wrong one.
 fast = {fast}
 slow = {slow}
-for args, kwargs in calls[:-1]:
-    fast(*args, **kwargs)
-args, kwargs = calls[-1]
-own_args, own_kwargs = {own}
-got = fast(*own_args, **own_kwargs)
-assert_correct(slow, *args, got=got, **kwargs)
+for args, kwargs in saved["calls"]:  # The last was the wrong one.
+    own_args, own_kwargs = {own}
+    assert_correct(slow, *args, got=fast(*own_args, **own_kwargs), **kwargs)
 print("right")
 """
 
@@ -50,7 +46,7 @@ def saving(judged: Judged, fast: Any, slow: Any, calls: Sequence[Arguments], is_
             script.imports["import torch"] = None
         script.values["calls"] = list(calls)
         (folder / "operands.pickle").write_bytes(script.pickled())
-        end = _END.format(fast=own, slow=reference, own="calls[-1]" if is_pure else "copy.deepcopy(calls[-1])")
+        end = _END.format(fast=own, slow=reference, own="args, kwargs" if is_pure else "copy.deepcopy((args, kwargs))")
         (folder / "reproduce.py").write_text(script.text() + end, "utf-8")
         return folder / "reproduce.py"
 
@@ -96,7 +92,7 @@ class _Script:
             for function in filter(None, map(_source_of, members)):
                 self._take_in_what_it_names(function)
             node = _node_of(source)
-            for used in (one.id for one in ast.walk(node) if isinstance(one, ast.Name)):
+            for used in _globals_in(node):
                 if used in (scope := vars(sys.modules[source.__module__])):
                     self._take_in(used, scope[used])
             self.definitions.append(ast.unparse(node) if is_named else f"{name} = {ast.unparse(node)}")
@@ -144,7 +140,11 @@ class _Script:
             '"""A call that `conformance audit` found wrong. This unpickles the file beside it."""',
             "\nimport copy\nimport pathlib\nimport pickle\nimport sys\n",
             f"sys.path.insert(0, {str(Path(sys.path[0]).absolute())!r})",
-            *(['sys.modules["__mp_main__"] = sys.modules["__main__"]'] if "__mp_main__" in sys.modules else []),
+            *(
+                ['sys.modules["__mp_main__"] = sys.modules["__main__"]']
+                if sys.modules["__main__"].__name__ != "__main__"
+                else []
+            ),
             *self.imports,
             "from conformance.testing import assert_correct",
         ]
@@ -161,6 +161,14 @@ def _source_of(value: Any) -> Any:
         if not isinstance(value, type) and isinstance(getattr(value, name, None), FunctionType):
             return _source_of(getattr(value, name))
     return value if isinstance(value, type | FunctionType) else None
+
+
+def _globals_in(node: ast.AST) -> list[str]:
+    """The names that it reads, but for those that it also binds."""
+    names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
+    bound = {one.id for one in names if isinstance(one.ctx, ast.Store)}
+    bound |= {one.arg for one in ast.walk(node) if isinstance(one, ast.arg)}
+    return [one.id for one in names if one.id not in bound]
 
 
 def _node_of(source: Any) -> ast.AST:

@@ -74,6 +74,8 @@ class Snapshot:
             self._keep(value.get_state, value.set_state)
         elif kind is np.ndarray and value.flags.writeable and value.size <= _MOST_ELEMENTS:
             self._keep(value.copy, lambda old: np.copyto(value, old))
+        elif (torch := sys.modules.get("torch")) and kind in (torch.Tensor, torch.nn.Parameter):
+            self._keep_tensor(value)
         else:
             self._visit_contents(value, kind)
 
@@ -129,6 +131,19 @@ class Snapshot:
             self._keep(torch.get_rng_state, torch.set_rng_state)
             if torch.cuda.is_initialized():
                 self._keep(torch.cuda.get_rng_state, torch.cuda.set_rng_state)
+
+    def _keep_tensor(self, tensor: Any) -> None:
+        """What no op shows: an assignment to `data` or to `grad`."""
+        old = tensor.data
+
+        def restore() -> bool:
+            is_strided = old.layout is sys.modules["torch"].strided and not old.is_nested
+            if has_changed := is_strided and tensor.untyped_storage()._cdata != old.untyped_storage()._cdata:
+                tensor.data = old
+            return bool(has_changed)
+
+        self._restorers.append(restore)
+        self._keep_attributes(tensor, ["grad"] if tensor.is_leaf else [])
 
     def _keep_items(self, mapping: dict[Any, Any]) -> None:
         old = dict(mapping.items())

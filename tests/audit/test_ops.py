@@ -117,6 +117,16 @@ def test_a_nan_of_the_stacks_is_wrong_even_if_its_operand_is_overwritten(checked
     assert finding.call == "aten.tanh(2 float32)" and "the stack made the NaN or Inf" in finding.explanation
 
 
+def test_a_call_is_not_run_again_on_operands_that_are_gone(monkeypatch):
+    monkeypatch.setattr(measuring, "DEFERRED", ("cpu",))
+    with audit() as report:
+        torch.ones(3).exp()
+        x = torch.full((3,), 100.0)
+        x.exp()
+        x.untyped_storage().resize_(0)
+    assert "cannot be told: its operands were gone" in report.findings[0].explanation
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 def test_an_overflow_of_the_programs_is_told_once_and_passes(checked, in_place, capsys):
     with audit() as report:

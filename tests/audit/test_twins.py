@@ -113,12 +113,15 @@ def test_a_compiled_function_stays_compiled_and_is_judged_for_each_number(tmp_pa
     assert compiled(x, 4.0).max() == 2.5
 
 
-def test_a_compiled_modules_gradient_is_judged():
+def test_a_compiled_modules_gradient_is_judged_with_no_second_compilation():
+    graphs = []
+
     def doubling(graph, inputs):
+        graphs.append(graph)
         return lambda *args: [2 * y - y.detach() for y in graph(*args)]
 
     finding, _ = failure_of(lambda: torch.compile(nn.Linear(3, 2), backend=doubling)(torch.ones(4, 3)))
-    assert finding.call == "compiled Linear(4x3 float32)" and ".grad" in finding.worst
+    assert finding.call == "compiled Linear(4x3 float32)" and ".grad" in finding.worst and len(graphs) == 1
 
 
 def test_a_compiled_function_leaves_no_trace_of_its_second_run(capsys):
@@ -126,17 +129,18 @@ def test_a_compiled_function_leaves_no_trace_of_its_second_run(capsys):
         def __init__(self):
             super().__init__()
             self.norm, self.calls, self.sizes = nn.BatchNorm1d(3), 0, []
+            self.register_buffer("scale", torch.ones(3))
 
         def forward(self, x):
             self.calls += 1
             self.sizes.append(len(x))
             print("called")
-            return self.norm(x)
+            return self.norm(x) * self.scale.mul_(0.9)
 
     def program():
         torch.manual_seed(0)
         model = Counting()
-        compiled = torch.compile(model, backend="aot_eager")
+        compiled = torch.compile(model, backend="eager")
         compiled(torch.randn(4, 3)).square().sum().backward()
         state = [one.tolist() for one in (*model.state_dict().values(), model.norm.weight.grad, torch.rand(1))]
         return state, model.calls, model.sizes, capsys.readouterr().out

@@ -17,8 +17,10 @@ import torch
 
 from conformance.audit.torch.checking import Undo, Watched, check
 from conformance.audit.torch.measuring import Meter, copies_of
+from conformance.audit.torch.ops import nbytes_of
 
-_CALLS_IN_A_BATCH, _MOST_BATCHES = 128, 16
+#: Larger batches would hold so many objects that Python's garbage collector took a quarter of the time.
+_CALLS_IN_A_BATCH, _MOST_BATCHES = 32, 64
 _SHARE_OF_MEMORY, _BYTES_ON_A_CPU = 1 / 16, 1 << 30
 
 
@@ -63,14 +65,14 @@ class Backlog:
 
     def before_writing(self, tensors: Sequence[Any], is_on_a_gpu: bool) -> Undo:
         """Nothing, if they are too large to copy."""
-        if sum(one.nbytes for one in tensors) > most_bytes(is_on_a_gpu) / 2:
+        if nbytes_of(tensors) > most_bytes(is_on_a_gpu) / 2:
             return []
-        return list(zip(tensors, copies_of(tensors), strict=True))
+        return [(tensors, copies_of(tensors))]
 
     def add(self, call: Watched | None, undo: Undo, nbytes: int, is_on_a_gpu: bool) -> None:
         batch, most = self._open, most_bytes(is_on_a_gpu)
         batch.calls.append((call, undo))
-        batch.nbytes += nbytes + sum(old.nbytes for _, old in undo)
+        batch.nbytes += nbytes + (nbytes_of(undo[0][1]) if undo else 0)
         if len(batch.calls) < _CALLS_IN_A_BATCH and batch.nbytes < most / 4:
             return
         self._send()

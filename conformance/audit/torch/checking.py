@@ -19,11 +19,11 @@ from conformance.audit.torch.ops import Operands, tensors_among
 from conformance.audit.torch.routes import unseen
 from conformance.replay.torch.steps import by_name, draws_random_numbers
 
-#: Tensors that were written to, each with its old values, in the order of the writes.
-Undo = list[tuple[Any, Any]]
+#: For some calls in their order: the tensors that each wrote to, and their old values.
+Undo = list[tuple[Sequence[Any], Sequence[Any]]]
 #: After a NaN that did not come again, so many calls of its signature are judged as they are made.
 _FORCED_AFTER_A_FLUKE = 16
-_FLUKE, _LOST = "it gave numbers when it was run again", "its operands were too large to keep"
+_FLUKE, _LOST = "it gave numbers when it was run again", "its operands were gone before there was cause to judge it"
 _LOGARITHMS = ("aten.log", "aten.log1p", "aten.log2", "aten.log10")
 _MASK_MOVERS = ("aten.add", "aten._to_copy", "aten.copy", "aten.mul")
 
@@ -48,7 +48,7 @@ class Watched(Call):
 def check(call: Watched, written_since: Callable[[], Undo], made: Any = None) -> None:
     """`made` is given if nothing has run since the call: its own arguments and its result."""
     signature, auditor = call.signature, call.auditor
-    got, gave = [joined(one) for one in call.got], [joined(one) for one in call.gave]
+    got, gave = [*map(joined, call.got)], [*map(joined, call.gave)]
     numbers = of_numbers(call.operands.numbers) if call.operands else []
     before, after, judged = level_of(got + numbers), level_of(gave), call.judged
     if judged is None:
@@ -86,14 +86,17 @@ def _judged_late(call: Watched, undo: Undo, made: Any, new_level: Level) -> tupl
     """
     op, operands = call.op, call.operands
     assert operands
-    if call.has_lost_operands:
+    if call.has_lost_operands or not all(map(_is_in_its_storage, tensors_among(call.arguments))):
         return not_judged(_LOST, bool(new_level)), Level.FINITE
     with unseen():
         if operands.is_on_a_gpu:
             torch.cuda.synchronize()
         past = _Past(undo, [] if made else operands.writes)
         args, kwargs, reads = tree_map_only(torch.Tensor, past.of, (operands.args, operands.kwargs, operands.reads))
-        level = level_of(extents_now(tensors_among(reads)))
+        extents = [joined(extents_now(tensors_among([one]))) for one in reads]
+        level = level_of(extents)
+        if not made and any(map(_has_other_indices, reads, extents, map(joined, call.got))):
+            return not_judged(_LOST, bool(new_level)), level
         if made and not undo:
             return prepare(op, *made[:2]).judge(made[2]), level
         if draws_random_numbers(op, by_name(op, args, kwargs)):
@@ -108,12 +111,26 @@ def _judged_late(call: Watched, undo: Undo, made: Any, new_level: Level) -> tupl
         return (not_judged(_FLUKE, True) if is_a_fluke and judged.state is State.RIGHT else judged), level
 
 
+def _is_in_its_storage(tensor: Any) -> bool:
+    """A sharded model frees a parameter's storage under its views."""
+    last = tensor.storage_offset() + sum(
+        (length - 1) * step for length, step in zip(tensor.shape, tensor.stride(), strict=True)
+    )
+    return bool(not tensor.numel() or last * tensor.itemsize < tensor.untyped_storage().nbytes())
+
+
+def _has_other_indices(operand: Any, now: Extent, then: Extent) -> bool:
+    """They may be out of bounds, which on a GPU would end the program."""
+    is_whole = not any(one.is_floating_point() or one.is_complex() for one in tensors_among([operand]))
+    return is_whole and (now.low < then.low or now.high > then.high)
+
+
 class _Past:
     """Tensors as they were before some writes. A storage is copied whole, which keeps its views' alignment."""
 
     def __init__(self, undo: Undo, to_be_written: Sequence[Any]) -> None:
-        self._writes: dict[int, Undo] = {one.untyped_storage()._cdata: [] for one in to_be_written}
-        for tensor, old in undo:
+        self._writes: dict[int, list[Any]] = {one.untyped_storage()._cdata: [] for one in to_be_written}
+        for tensor, old in (pair for lists in undo for pair in zip(*lists, strict=True)):
             self._writes.setdefault(tensor.untyped_storage()._cdata, []).append((tensor, old))
         self._copies: dict[int, Any] = {}
         self._views: dict[int, Any] = {}

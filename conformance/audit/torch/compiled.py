@@ -34,6 +34,7 @@ from conformance.watch.recorder import COMPILER
 
 #: A compiler may treat each value of a number differently, so up to so many calls that differ in one are all judged.
 _MOST_NUMBERS = 8
+_MODULE_CALLS = ("__call__", "_call_impl", "_wrapped_call_impl")
 _GRAPHED = "a second run would disturb its CUDA graphs"
 _ONLY_WATCHED = not_judged("the backward pass of a compiled function is judged only with gradients of the audit's own")
 
@@ -46,7 +47,7 @@ class _Compiled:
         inner = _cells(function)["fn"].cell_contents if _is_only_a_frame(function) else function
         module = getattr(inner, "__self__", inner)
         self._module = module if isinstance(module, torch.nn.Module) else None
-        is_the_module = self._module is not None and (inner is module or "call" in inner.__name__)
+        is_the_module = self._module is not None and (inner is module or inner.__name__ in _MODULE_CALLS)
         self._plain = module if is_the_module else inner
         self._name = f"compiled {getattr(self._plain, '__name__', type(self._plain).__name__)}"
         #: The arguments of earlier calls, with None for each array, by their numbers.

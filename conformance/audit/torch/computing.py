@@ -18,6 +18,7 @@ from conformance.audit.torch.measuring import is_deferred, mark
 from conformance.audit.torch.ops import Facts, NotDense, Operands, Role, Tensor, tensors_among
 
 _NO_TWIN = not_judged("it is a custom op with no twin, and is watched only for NaN and Inf")
+_OTHER_GRADIENTS = set(map(id, routes.OTHER_GRADIENTS))
 
 
 def computed(auditor: Auditor, op: Any, facts: Facts, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -40,7 +41,7 @@ def computed(auditor: Auditor, op: Any, facts: Facts, args: Sequence[Any], kwarg
     try:
         if seen:
             seen.finish(args, kwargs, result)
-        if op in routes.OTHER_GRADIENTS and torch.is_grad_enabled() and args[0].requires_grad:
+        if id(op) in _OTHER_GRADIENTS and torch.is_grad_enabled() and args[0].requires_grad:
             routes.awaiting_a_node.append((facts.name, result))
     except Exception as error:
         auditor.failed(error)
@@ -102,6 +103,7 @@ class _Seen:
         self._pending: Any = None
         self._undo: Undo = []
         signature = auditor.schedule.count(tuple(operands.key), facts.name)
+        del operands.key
         with backlog.lock:
             got = [backlog.meter.of_operand(one) for one in operands.reads]
         arguments = [*operands.args, *operands.kwargs.values()]
@@ -150,8 +152,8 @@ class _Seen:
 
 
 def _overwrites_an_operand(operands: Operands) -> bool:
-    if not operands.writes:
-        return False
+    if operands.is_in_place:
+        return True
     written = {one.untyped_storage()._cdata for one in operands.writes}
     return any(one.untyped_storage()._cdata in written for one in tensors_among(operands.reads))
 
@@ -174,6 +176,10 @@ def _outputs(facts: Facts, operands: Operands, result: Any) -> list[Any]:
         returned = [result]
     else:
         parts = result if type(result) is tuple else [result]
-        returned = [one if isinstance(one, Tensor) else tensors_among([one]) for one in parts if one is not None]
+        returned = [
+            one
+            for one in parts
+            if isinstance(one, Tensor) or (type(one) is list and one and isinstance(one[0], Tensor))
+        ]
     returned = returned[:1] if facts.has_one_output else returned
     return [*returned, operands.writes] if operands.writes else returned

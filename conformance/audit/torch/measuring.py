@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from conformance.audit.extents import NOTHING, Extent, level_of
-from conformance.audit.torch.ops import is_dense
+from conformance.audit.torch.ops import are_alike, is_dense
 
 #: The types of device whose extents are fetched later.
 DEFERRED = ("cuda",)
@@ -20,8 +20,6 @@ DEFERRED = ("cuda",)
 UNWRITTEN = Extent()
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _ORDERED = {*_FLOATS, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
-#: A list of more tensors than this is measured, or copied, by one call.
-_FEW = 4
 
 
 def is_deferred(is_on_a_gpu: bool) -> bool:
@@ -40,16 +38,14 @@ def _real(tensor: Any) -> Any:
     return tensor.to(torch.bfloat16) if str(dtype).startswith("torch.float8") else None
 
 
-def _are_alike(tensors: Sequence[Any]) -> bool:
-    """Whether there are many, and all are floating-point tensors of one dtype that a GPU takes in one call."""
-    first = tensors[0]
-    dtype, device = first.dtype, first.device
-    is_fit = len(tensors) > _FEW and dtype in _FLOATS and device.type in DEFERRED
-    return is_fit and all(one.dtype is dtype and one.device == device and one.numel() for one in tensors)
+def _go_together(tensors: Sequence[Any]) -> bool:
+    """Whether a GPU takes them all in one call."""
+    is_fit = are_alike(tensors) and tensors[0].dtype in _FLOATS and tensors[0].device.type in DEFERRED
+    return is_fit and all(map(torch.Tensor.numel, tensors))
 
 
 def copies_of(tensors: Sequence[Any]) -> list[Any]:
-    return list(torch._foreach_mul(tensors, 1)) if _are_alike(tensors) else [one.clone() for one in tensors]
+    return list(torch._foreach_mul(tensors, 1)) if _go_together(tensors) else [one.clone() for one in tensors]
 
 
 #: Marks from an earlier audit are void, since the writes between the two were not seen.
@@ -61,12 +57,12 @@ def forget_marks() -> None:
 
 
 def mark(tensor: Any, extent: Extent | None) -> None:
-    tensor.untyped_storage()._audit_extent = _audit[0], extent
+    tensor.untyped_storage()._audit_extent = extent
 
 
 def marked(tensor: Any) -> Extent | None:
-    audit, extent = getattr(tensor.untyped_storage(), "_audit_extent", (0, None))
-    return extent if audit == _audit[0] else None
+    extent = getattr(tensor.untyped_storage(), "_audit_extent", None)
+    return extent if extent is None or extent is UNWRITTEN or extent.audit == _audit[0] else None
 
 
 def joined(extents: Extent | Sequence[Extent]) -> Extent:
@@ -108,7 +104,7 @@ class Meter:
         return extent
 
     def _of_all(self, tensors: Sequence[Any]) -> list[Extent]:
-        if not (tensors and all(map(is_dense, tensors)) and _are_alike(tensors)):
+        if not _go_together(tensors):
             return [self._marking(one) for one in tensors]
         size = torch.stack(torch._foreach_norm(tensors, torch.inf)).amax()
         extent = self._of_ends(-size, size)
@@ -152,7 +148,7 @@ class Meter:
 
 def _mark_if_whole(tensor: Any, extent: Extent) -> None:
     storage = tensor.untyped_storage()
-    storage._audit_extent = _audit[0], extent if tensor.nbytes == storage.nbytes() else None
+    extent.audit, storage._audit_extent = _audit[0], extent if tensor.nbytes == storage.nbytes() else None
 
 
 def extents_now(tensors: Sequence[Any]) -> list[Extent]:

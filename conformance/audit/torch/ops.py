@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,9 @@ from conformance.audit.judging import computes
 from conformance.replay.torch.steps import is_written, plain_name
 
 Tensor = torch.Tensor
+#: A list of more tensors than this is described, measured and copied as a whole.
+FEW = 4
+_KIND, _SHAPE, _NBYTES = attrgetter("dtype", "device", "layout", "is_nested"), attrgetter("shape"), attrgetter("nbytes")
 #: Ops of these namespaces compute nothing, or have not finished when they return.
 _LEFT_ALONE = ("prim", "profiler", "debugprims", "streams")
 COLLECTIVES = ("c10d", "_c10d_functional", "c10d_functional", "_c10d_functional_autograd", "_dtensor", "symm_mem")
@@ -42,6 +46,8 @@ class Argument(NamedTuple):
     is_read: bool
     is_written: bool
     is_a_value: bool
+    #: Whether it is a list that never has None in it.
+    holds_tensors: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +105,9 @@ def _argument(op: Any, role: Role, at: int, argument: Any) -> Argument:
     is_a_moment = argument.name.startswith("running_") and not argument.alias_info
     writes = is_written(argument) and not (is_a_moment and "backward" in op.name())
     is_a_value = any(word in str(argument.type) for word in ("Tensor", "number", "float"))
-    return Argument(not is_unread, writes or op.namespace in COLLECTIVES, is_a_value)
+    return Argument(
+        not is_unread, writes or op.namespace in COLLECTIVES, is_a_value, str(argument.type) == "List[Tensor]"
+    )
 
 
 class NotDense(Exception):
@@ -110,6 +118,15 @@ def is_dense(tensor: Any) -> bool:
     return tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_meta or tensor.is_quantized)
 
 
+def nbytes_of(tensors: Iterable[Any]) -> int:
+    return sum(map(_NBYTES, tensors))
+
+
+def are_alike(tensors: Sequence[Any]) -> bool:
+    """Whether there are many, which are dense and have one dtype and one device."""
+    return len(tensors) > FEW and len(set(map(_KIND, tensors))) == 1 and is_dense(tensors[0])
+
+
 class Operands:
     """A call's arguments. This is worked out for every call, and so in one pass.
 
@@ -117,14 +134,25 @@ class Operands:
     a list of them for each argument that is read. `key` is the call's signature.
     """
 
-    __slots__ = ("args", "is_complex", "is_on_a_gpu", "key", "kwargs", "nbytes", "numbers", "reads", "writes")
+    __slots__ = (
+        "args",
+        "is_complex",
+        "is_in_place",
+        "is_on_a_gpu",
+        "key",
+        "kwargs",
+        "nbytes",
+        "numbers",
+        "reads",
+        "writes",
+    )
 
     def __init__(self, op: Any, facts: Facts, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.key: list[Any] = [id(op), *kwargs]
         self.reads: list[Any] = []
         self.writes: list[Any] = []
         self.numbers: list[float] = []
-        self.nbytes, self.is_on_a_gpu, self.is_complex = 0, False, False
+        self.nbytes, self.is_on_a_gpu, self.is_complex, self.is_in_place = 0, False, False, False
         self.args = [self._take(value, argument) for value, argument in zip(args, facts.ordered, strict=False)]
         named = facts.named or {}
         self.kwargs = {name: self._take(value, named[name]) for name, value in kwargs.items()}
@@ -136,6 +164,7 @@ class Operands:
                 self.reads.append(held)
             if argument.is_written:
                 self.writes.append(held)
+                self.is_in_place |= argument.is_read
             return held
         if type(value) not in (list, tuple):
             self._other(value, argument)
@@ -144,14 +173,25 @@ class Operands:
             for one in value:
                 self._other(one, argument)
             return value
-        held = [None if one is None else self._tensor(one) for one in value]
-        self.key += (one is None for one in held)
-        tensors = [one for one in held if one is not None]
+        if argument.holds_tensors and are_alike(value):
+            held = tensors = self._alike(value)
+        else:
+            held = [None if one is None else self._tensor(one) for one in value]
+            self.key += (one is None for one in held)
+            tensors = [one for one in held if one is not None]
         if argument.is_read:
             self.reads.append(tensors)
         if argument.is_written:
             self.writes += tensors
+            self.is_in_place |= argument.is_read
         return held
+
+    def _alike(self, tensors: Sequence[Any]) -> list[Any]:
+        """An optimizer's long lists hold most of a step's tensors. They are seldom reshaped, so they get no aliases."""
+        self._tensor(tensors[0])
+        self.key += (tuple(map(_SHAPE, tensors)), tuple(map(Tensor.stride, tensors)))
+        self.nbytes += nbytes_of(tensors[1:])
+        return list(tensors)
 
     def _tensor(self, tensor: Any) -> Any:
         if not is_dense(tensor):

@@ -9,14 +9,13 @@ from typing import Any
 import torch
 
 from conformance.audit.arrays import arrays_in
-from conformance.audit.auditor import flagged
 from conformance.audit.extents import level_of
 from conformance.audit.judging import Judged, State, judge_problem
 from conformance.audit.torch import corners, origins, routes
 from conformance.audit.torch.checking import view_like
 from conformance.audit.torch.corners import corner
 from conformance.audit.torch.measuring import extents_now
-from conformance.audit.torch.rehearsal import Guard, Rehearsal
+from conformance.audit.torch.rehearsal import Rehearsal, as_a_twin
 from conformance.checks.precision import Precision
 from conformance.checks.problem import Problem
 from conformance.checks.recorded import Gradient, recorded
@@ -37,7 +36,7 @@ class AsWritten:
 
     outputs: list[Any]
     written: list[str]
-    guard: Guard
+    elements: int
     leaves: dict[int, Any]
 
 
@@ -49,8 +48,8 @@ class Reference:
         run = self.as_written()
         if not run.outputs:
             raise NoTensor("it returns no tensor")
-        self.written, self.writes_more = run.written, bool(run.guard.captured)
-        outputs, elements = [y.detach() for y in run.outputs], run.guard.elements
+        self.written = run.written
+        outputs, elements = [y.detach() for y in run.outputs], run.elements
         del run
         self.shapes, self.level = [tuple(y.shape) for y in outputs], level_of(extents_now(outputs))
         operands = {name: tuple(x.shape) for name, x in call.arrays.items()}
@@ -69,12 +68,12 @@ class Reference:
     def as_written(self) -> AsWritten:
         operands = {name: writable(copy_of(x)) for name, x in self.call.arrays.items()}
         tensors = {name: x for name, x in operands.items() if isinstance(x, torch.Tensor)}
-        start, guard = origins.next_number(), Guard(tensors.values())
-        with self._rehearsal.running(), flagged("is_in_a_twin"), guard:
+        start = origins.next_number()
+        with as_a_twin(), self._rehearsal.guarded(tensors.values()) as guard:
             returned = tensors_in(self.call(operands))
         written = [name for name, x in tensors.items() if not are_equal(x, self.call.arrays[name])]
         outputs = [*returned, *(operands[name] for name in written)]
-        return AsWritten(outputs, written, guard, leaves_behind(outputs, start))
+        return AsWritten(outputs, written, guard.elements, leaves_behind(outputs, start))
 
     def outputs(self, result: Any, operands: Mapping[str, Any]) -> list[Any]:
         return [*tensors_in(result), *(operands[name] for name in self.written)]
@@ -91,7 +90,7 @@ class Reference:
         arrays = {name: corner(x, self.corners.operands[name]) for name, x in self.call.arrays.items()}
         devices = {name: x.device for name, x in arrays.items() if isinstance(x, torch.Tensor)}
         problem = replace(self.call, arrays=arrays).problem([])
-        with self._rehearsal.running(), flagged("is_in_a_twin"):
+        with self._rehearsal.running(), as_a_twin():
             problem = recorded(TorchFunction(reference, devices, (), captured or {}), problem, gradient)
         if any(dtype in INEXACT for dtype in problem.dtypes.values()):
             return problem

@@ -32,7 +32,7 @@ from conformance.audit.torch.reference import (
     verdict_on,
     writable,
 )
-from conformance.audit.torch.rehearsal import Rehearsal, unchanged
+from conformance.audit.torch.rehearsal import Rehearsal
 from conformance.checks.recorded import Gradient
 from conformance.errors import CannotJudge
 from conformance.replay.torch.recording import as_tensor, is_inexact
@@ -61,7 +61,7 @@ class Twin:
         self._rehearsal = Rehearsal([call.function, fast, module, call.template])
         self.kept = replace(call, arrays={name: copy_of(x) for name, x in call.arrays.items()})
         self._reference = Reference(self.kept, self._rehearsal)
-        self.is_pure = not (self._reference.written or self._reference.writes_more or self._rehearsal.has_side_effects)
+        self.is_pure = not (self._reference.written or self._rehearsal.has_side_effects)
 
     def judge(self, result: Any) -> Judged:
         """If only the values could be judged, they are right, and the verdict's `reason` is about the gradients."""
@@ -104,14 +104,12 @@ class Twin:
 
     def _gradients(self) -> Judged:
         reference = self._reference
-        run = reference.as_written()
-        shared, captured = run.leaves, run.guard.captured
-        del run
+        shared = reference.as_written().leaves
         leaves = {name: copy_of(x) for name, x in self.kept.arrays.items()}
         tracked = {name: x for name, x in leaves.items() if getattr(x, "requires_grad", False)}
         operands = leaves if self.is_pure else {name: self._like_the_calls(name, x) for name, x in leaves.items()}
         start = origins.next_number()
-        with self._rehearsal.running(), unchanged(captured):
+        with self._rehearsal.running():
             result = replace(self.kept, function=self._fast)(operands)
             outputs = list(filter(is_inexact, reference.corners_of(reference.outputs(result, operands))))
             seeds, own = _seeds(outputs), set(map(id, leaves.values()))
