@@ -236,3 +236,15 @@ def test_a_function_has_its_own_arguments_and_defaults():
     assert answer(torch.add, x, x, alpha=2, got=2 * x) != "pass"
     with pytest.raises(UsageError, match="unknown function"):
         judge("torch.eye", 3, got=torch.eye(3))
+
+
+def test_a_nan_may_pass_over_the_outputs_in_which_it_has_no_weight():
+    x = torch.randn(2, 7, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+    x[0, 1] = torch.nan
+    rest = torch.fft.irfft(x.nan_to_num(), 12)
+    got = rest.clone()
+    got[0, torch.arange(12) % 6 != 3] = torch.nan
+    assert judge(torch.fft.irfft, x, 12, got=got)
+    assert judge(torch.fft.irfft, x, 12, got=torch.fft.irfft(x, 12))
+    assert not judge(torch.fft.irfft, x, 12, got=rest)
+    assert not judge(torch.fft.irfft, x, 12, got=got + torch.tensor([[1], [0]]))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.fft
 
-from conformance import Accumulated, Array, Bounded, Precision, Reference
+from conformance import Accumulated, Answer, Array, Bounded, Precision, Reference
 
 from .._lines import other_lines
 from ._spectra import ADJOINT, irfft_adjoint, resized, rfft_adjoint, spectrum, transformed
@@ -27,6 +27,19 @@ def _irfft(x: Array, precision: Precision, n: int, axis: int, scaling: str) -> B
     return found.widened(precision.unit_of_steps * np.asarray(ignored))
 
 
+def _irfft_of_any(x: Array, precision: Precision, *, n: int, axis: int, scaling: str) -> Answer:
+    """A NaN or Inf has the weight 0 in some outputs. A method may pass it over there, and give what the rest does."""
+    found = _irfft(x, precision, n, axis, scaling)
+    if np.isfinite(x).all():
+        return spectrum(found)
+    real, imaginary = ~np.isfinite(x.real), ~np.isfinite(x.imag)
+    rest = _irfft(np.where(real, 0, x.real) + 1j * np.where(imaginary, 0, x.imag), precision, n, axis, scaling)
+    unlike = np.random.default_rng(0).uniform(1, 2, (2, *x.shape))  # So that no weights cancel.
+    weights = scipy.fft.irfft(real * unlike[0] + 1j * imaginary * unlike[1], n, axis, "forward")
+    is_fed = ~np.isfinite(found.value) | ~np.isfinite(found.error)
+    return Answer({"y": rest.where(abs(weights) < 1e-9, np.nan)}, may_signal=is_fed)
+
+
 def _irfft_gradient(x: Array, dy: Array, precision: Precision, *, axis: int, scaling: str) -> Bounded:
     return irfft_adjoint(dy, axis, precision, scaling).moved(lambda part: resized(part, x.shape[axis], axis))
 
@@ -45,7 +58,7 @@ REFERENCES = {
         splits=other_lines,
     ),
     "irfft": Reference(
-        lambda x, precision, *, n, axis, scaling: spectrum(_irfft(x, precision, n, axis, scaling)),
+        _irfft_of_any,
         Accumulated(),
         lambda dx, precision, *, n, axis, scaling: _irfft(dx, precision, n, axis, scaling),
         _irfft_gradient,
