@@ -98,7 +98,8 @@ def matmul(a: Any, b: Seen) -> Call:
 
 def contraction(a: Seen, b: Seen, summed: Sequence[int], batch: Sequence[int]) -> Call:
     """The matrix product that it comes to. `summed` and `batch` are axes of a."""
-    k, lead = math.prod(a.shape[at] for at in summed), (math.prod(a.shape[at] for at in batch),) * bool(batch)
+    k = math.prod(a.shape[at] for at in summed)
+    lead = (math.prod(a.shape[at] for at in batch),) if batch else ()
     m, n = (x.size // (k * math.prod(lead)) for x in (a, b))
     return matmul(a.reshaped([*lead, m, k]), b.reshaped([*lead, k, n])).case_lacks("the order of its axes")
 

@@ -22,11 +22,14 @@ class _Line:
     def comment(self, differs: tuple[str, ...] = ()) -> str:
         count = self.places.total()
         places = [_place(*place) for place, _ in self.places.most_common() if place]
-        rest = f", {len(places) - _MOST_PLACES} other lines" * (len(places) > _MOST_PLACES)
-        note = f" (but for {' and '.join(differs)})" * bool(differs)
-        return (
-            f"{count} call{'s' * (count != 1)}{note}{' from ' * bool(places)}{', '.join(places[:_MOST_PLACES])}{rest}"
-        )
+        if len(places) > _MOST_PLACES:
+            places[_MOST_PLACES:] = [f"{len(places) - _MOST_PLACES} other lines"]
+        words = ["1 call" if count == 1 else f"{count} calls"]
+        if differs:
+            words.append(f"(but for {' and '.join(differs)})")
+        if places:
+            words.append(f"from {', '.join(places)}")
+        return " ".join(words)
 
 
 def _place(file: str, line: int, *library: Any) -> str:
@@ -67,7 +70,7 @@ class Listing:
         return self.exact + self.near + self.uncovered
 
     def summary(self) -> str:
-        near = f", {self.near} of them but for an option" * bool(self.near)
+        near = f", {self.near} of them but for an option" if self.near else ""
         return f"{len(self.cases)} cases cover {self.exact + self.near} of {self.distinct} distinct calls{near}"
 
     def functions_left(self) -> list[str]:
@@ -76,7 +79,8 @@ class Listing:
     def text(self) -> str:
         lines = [f"# {text}" for text in (self.summary(), *self.problems)]
         lines += [f"{case}  # {line.comment(tuple(self.differs[case]))}" for case, line in sorted(self.cases.items())]
-        lines += ["", "# Not covered:"] * bool(self.left)
+        if self.left:
+            lines += ["", "# Not covered:"]
         for (function, why), line in sorted(self.left.items()):
             lines.append(f"#   {function} ({why}): {line.distinct} distinct, {line.comment()}")
         return "".join(f"{_one_line(line)}\n" for line in lines)

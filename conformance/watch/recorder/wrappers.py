@@ -25,7 +25,7 @@ class _Framework:
     def __init__(self, log: Log, name: str) -> None:
         self.log, self.module = log, sys.modules[name]
         folder = os.path.dirname(str(self.module.__file__))
-        self.owners = Owners(folder, *[folder + "x"] * (name == "cupy"))
+        self.owners = Owners(folder, folder + "x") if name == "cupy" else Owners(folder)
         self.wrapped: dict[Any, Replacement] = {}
         self.sizes: Mapping[str, Any] = {}
         self.array = getattr(self, f"_{name}")
