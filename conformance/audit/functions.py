@@ -61,6 +61,8 @@ class Watching:
         if reason := _why_not_watched(arrays):
             return auditor.pass_over(whole.name, reason)
         signature = auditor.schedule.count((whole.name, whole.key), whole.name, whole.growth)
+        if backlog := sys.modules.get("conformance.audit.torch.backlog"):
+            backlog.backlog.drain()
         self._got = extents_of(arrays)
         self._level = level_of(self._got + of_numbers(flattened([whole.args, whole.kwargs])))
         if auditor.schedule.is_due(signature) or self._is_due_for(signature, self._got):
@@ -73,8 +75,6 @@ class Watching:
         return self._level is not Level.NAN and self._auditor.schedule.is_due_for(signature, extents)
 
     def _prepare(self) -> None:
-        if backlog := sys.modules.get("conformance.audit.torch.backlog"):
-            backlog.backlog.drain()
         started = time.monotonic()
         try:
             self._judge = self._whole.prepare(self._whole)

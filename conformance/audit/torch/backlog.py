@@ -18,6 +18,7 @@ import torch
 from conformance.audit.torch.checking import Undo, Watched, check
 from conformance.audit.torch.measuring import Meter, copies_of
 from conformance.audit.torch.ops import nbytes_of
+from conformance.audit.torch.routes import is_capturing
 
 #: Larger batches would hold so many objects that Python's garbage collector took a quarter of the time.
 _CALLS_IN_A_BATCH, _MOST_BATCHES = 32, 64
@@ -84,6 +85,9 @@ class Backlog:
             self._check_the_oldest()
 
     def drain(self) -> None:
+        """Waits for the GPU, which is not allowed while a graph is captured."""
+        if is_capturing():
+            return
         with self.lock:
             self._send()
             while self._sent:

@@ -122,7 +122,8 @@ class _Seen:
         with auditor.working(), routes.with_conjugation():
             if self.operands.is_on_a_gpu:
                 auditor.schedule.note_a_gpu()
-            backlog.drain()  # So that the first wrong call is the first to be found.
+            if is_deferred(self.operands.is_on_a_gpu):
+                backlog.drain()  # So that the first wrong call is the first to be found.
             started = time.monotonic()
             self._pending = prepare(self._call.op, args, kwargs)
             self._seconds = time.monotonic() - started
