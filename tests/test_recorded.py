@@ -148,6 +148,31 @@ def test_a_wrong_gradient_is_found_and_the_graph_stays_usable():
     assert_correct(torch.mul, x, w, got=y)
 
 
+def test_a_gradient_whose_terms_cancel_entirely_may_keep_their_roundings():
+    x, w = drawn((35, 1), (1,), tracked=True)
+
+    def with_a_fused_multiply_add(x, w):
+        y = F.layer_norm(x, (1,), w)
+        return y + (x - x.detach()) * 316 * (w.double() / 3 - w / 3).detach().float() * 3
+
+    assert_correct(lambda x, w: F.layer_norm(x, (1,), w), x, w, got=with_a_fused_multiply_add(x, w))
+    assert not judge(lambda x, w: F.layer_norm(x, (1,), w), x, w, got=F.layer_norm(x, (1,), w) + (x - x.detach()))
+
+
+def test_a_step_whose_result_is_subnormal_may_give_zero():
+    x = torch.cat([torch.tensor([-89.0]), torch.linspace(-86, 0, 199)])
+    assert_correct(lambda x: x.exp() * 100, x, got=torch.where(x < -87.4, 0, x.exp() * 100))
+    assert not judge(lambda x: x.exp() * 100, x, got=torch.where(x < -85, 0, x.exp() * 100))
+
+
+def test_a_number_may_be_rounded_to_float32_before_it_cancels():
+    zeros, x = torch.zeros(64), torch.randn(64)
+    assert_correct(lambda a, b: torch.lerp(b, a, 0.999), zeros, x, got=x * (1 - torch.tensor(0.999)))
+    verdict = judge(lambda a, b: torch.lerp(b, a, 0.9), zeros, x, got=x * 0.10002)
+    assert not verdict.ok
+    assert not verdict.explanations
+
+
 def test_an_operand_that_came_of_another_is_no_false_alarm():
     (x,) = drawn((8, 16), tracked=True)
     w = x.sum(0)

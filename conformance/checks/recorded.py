@@ -39,6 +39,7 @@ class Recording(abc.ABC):
     dtypes: dict[str, str]
     #: The most elements that any step gave.
     largest: int
+    has_products: bool
     #: The formats below float32 that steps before the last ones round to.
     narrow_steps: Sequence[str] = ()
     #: Found by replaying: the first step whose result its format cannot hold, and whether a replay took another path.
@@ -125,5 +126,5 @@ class Recorded(OwnFunction):
 def recorded(record: Record, problem: Problem, gradient: Gradient | None = None) -> Problem:
     """The problem with the recorded function as its reference, and with that function's dtypes for its outputs."""
     recording = record(problem, gradient)
-    reference = Recorded(record, Measured(), products=True, recording=recording)
+    reference = Recorded(record, Measured(), products=recording.has_products, recording=recording)
     return replace(problem, reference=reference, outputs=list(recording.dtypes.values()))

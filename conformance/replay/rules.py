@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from conformance.checks.formats import SINGLE, Format, format_of
 from conformance.checks.tracing import Arithmetic
 from conformance.dtypes import Array
@@ -59,7 +61,11 @@ class Moves:
         return coarsest(*formats) if own and formats and coarsest(*formats).u > own.u else None
 
     def moved(self, values: Array, unit: float, kept_in: Format) -> Array:
-        return self.arithmetic.moved(values, unit / self.arithmetic.boost, kept_in)
+        """A subnormal number that may be lost moves by about its own size."""
+        moved = self.arithmetic.moved(values, unit / self.arithmetic.boost, kept_in)
+        if kept_in.may_flush and (is_subnormal := (abs(values) < kept_in.tiny) & (values != 0)).any():
+            return np.where(is_subnormal, self.arithmetic.moved(values, 1 / self.arithmetic.boost), moved)
+        return moved
 
     def of_adding(self, count: float, running_sum: Format | None) -> float:
         """For a sum of so many terms. The reference may keep its `running_sum` in a coarser format than kernels do."""

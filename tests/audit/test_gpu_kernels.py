@@ -199,3 +199,12 @@ class TestKnownGaps:
         y, totals, (dq, dk, dv, _) = attention(q, k, v, dy, bias)
         found = cudnn_backward(q, k, v, dy, y, totals, bias, [dq * torch.nan, dk, dv])
         assert (found.state, found.non_finite, found.gap and found.gap.id) == (State.WRONG, Origin.STACK, gap)
+
+
+def test_an_overflowed_gradient_may_meet_the_zeros_of_a_convolutions_padding():
+    x, w, dy = drawn(2, 3, 2, 2), drawn(3, 3, 7, 7), drawn(2, 3, 2, 2)
+    options = ([3], [1, 1], [3, 3], [1, 1], False, [0, 0], 1, [False, True, False])
+    spread = giving(None, torch.full_like(w, torch.nan), None)
+    assert judged(aten.convolution_backward.default, dy, x, w, *options, kernel=spread).state is State.WRONG
+    dy[0, 0, 0, 0] = torch.inf
+    assert judged(aten.convolution_backward.default, dy, x, w, *options, kernel=spread).state is State.NOT_JUDGED

@@ -23,6 +23,7 @@ from conformance.results.schema import outcome_of
 #: The bound of a long sum in half precision grows to the size of the answer. So whatever explains it, a result is wrong
 #: if it is off by more than this part of the answer, in the 2-norm.
 _GROSS = 0.1
+_FED = "its operands already have NaN or Inf"
 
 #: Turns an index into the output at some position into one that counts in the whole call's.
 Placed = Callable[[int, Index], Index]
@@ -60,11 +61,13 @@ def assess(
     finding, expectation = examine_fully(problem, expect, expectation, got, tuple(EXPLANATIONS))
     is_finite = not has_non_finite(outputs)
     judged = Judged(State.RIGHT, by=by, non_finite=None if is_finite else Origin.PROGRAM)
+    if finding.fails and is_fed and by is JudgedBy.OP and problem.reference.products and _only_spread(finding):
+        return Assessed(replace(judged, state=State.NOT_JUDGED, reason=_FED), expectation, got)
     if finding.fails:
         return _failure(judged, problem, finding, expectation, got, placed)
     left_out = {*incidental, *(name for name, y in zip(expectation.outputs, outputs, strict=True) if y is None)}
     if reason := _why_unjudged(finding, left_out, problem):
-        reason = "its operands already have NaN or Inf" if is_fed and not is_finite else reason
+        reason = _FED if is_fed and not is_finite else reason
         judged = replace(judged, state=State.NOT_JUDGED, reason=reason)
     return Assessed(judged, expectation, got)
 
@@ -95,6 +98,11 @@ def _scored(y: Array | None, right: Array, is_fed: bool) -> Array:
     if is_fed and y.dtype.kind == right.dtype.kind and y.dtype.kind in "fc":
         return np.where(~np.isfinite(y) & ~np.isfinite(right), right.astype(y.dtype), y)
     return y
+
+
+def _only_spread(finding: Finding) -> bool:
+    """Whether all that failed is NaN or Inf. A product's kernel may multiply those by zeros, as in its padding."""
+    return bool(finding.symptoms) and all(one.came in ("nan", "inf") for one in finding.symptoms)
 
 
 def _why_unjudged(finding: Finding, left_out: Collection[str], problem: Problem) -> str:

@@ -27,10 +27,10 @@ EXACT = frozenset(
     stack stop_gradient tile top_k transpose unstack
     """.split()  # noqa: SIM905
 )
-_PRODUCTS = ("dot_general", "conv_general_dilated", "ragged_dot", "ragged_dot_general")
+PRODUCTS = ("dot_general", "conv_general_dilated", "ragged_dot", "ragged_dot_general")
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint")
 _SUMS = (
-    *_PRODUCTS,
+    *PRODUCTS,
     "reduce_sum",
     "reduce_prod",
     "cumsum",
@@ -164,7 +164,7 @@ class Player:
         for at in inexact:
             unit = math.hypot(moves.of(registers), adding if at == inexact[-1] else 0)
             arguments[at] = moves.moved(arguments[at], unit, SINGLE)
-            if name in _PRODUCTS:
+            if name in PRODUCTS:
                 arguments[at] = self._as_a_factor(step, step.invars[at], arguments[at], moves)
 
         def rounded(variable: Any, y: Array) -> Array:
@@ -188,7 +188,7 @@ def _terms(step: Any) -> float:
     shapes = [variable.aval.shape for variable in step.invars]
     if step.primitive.name == "dot_general":
         return math.prod(shapes[0][axis] for axis in step.params["dimension_numbers"][0][0])
-    if step.primitive.name in _PRODUCTS:
+    if step.primitive.name in PRODUCTS:
         return math.prod(shapes[1]) / max(min(shapes[1][:2]), 1)
     ratio = max(map(math.prod, shapes)) / max(math.prod(step.outvars[0].aval.shape), 1)
     return ratio if ratio > 1 else max(shapes[0], default=1)

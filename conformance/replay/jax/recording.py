@@ -19,7 +19,7 @@ from conformance.checks.recorded import Gradient, Recording
 from conformance.checks.tracing import Arithmetic
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge, UsageError
-from conformance.replay.jax.player import EXACT, Player, format_for, steps_of, widened
+from conformance.replay.jax.player import EXACT, PRODUCTS, Player, format_for, steps_of, widened
 from conformance.replay.rules import Moves, NeedsNumPy, coarsest
 
 _REFUSALS = (TypeError, ValueError, NotImplementedError)
@@ -32,6 +32,14 @@ def in_double_precision() -> Any:
     from jax.experimental import enable_x64
 
     return enable_x64()
+
+
+def _on_the_cpu() -> Any:
+    """A context for a replay, unless the program has left JAX no CPU."""
+    try:
+        return jax.default_device(jax.devices("cpu")[0])
+    except RuntimeError:
+        return contextlib.nullcontext()
 
 
 def _as_array(value: Any) -> Array:
@@ -93,12 +101,13 @@ class JaxRecording(Recording):
         self.as_written = {name: _as_array(y) for name, y in outputs.items()}
         self.dtypes = {name: y.dtype.name for name, y in outputs.items()}
         results = [(step, step.outvars[0]) for step in steps_of(closed.jaxpr) if step.outvars]
+        self.has_products = any(step.primitive.name in PRODUCTS for step, _ in results)
         self.largest = max((math.prod(getattr(y.aval, "shape", ())) for _, y in results), default=0)
         formats = [own for step, y in results if step.primitive.name not in EXACT and (own := format_for(y))]
         self.narrow_steps = [one.name for one in formats if one.is_narrow][: -len(outputs)]
 
     def _played(self, player: Player, operands: Mapping[str, Array]) -> dict[str, Array]:
-        with in_double_precision(), np.errstate(all="ignore"):
+        with in_double_precision(), _on_the_cpu(), np.errstate(all="ignore"):
             found = player.play(self._closed, [*operands.values(), *self._seeds])
         return dict(zip(self.dtypes, found, strict=True))
 

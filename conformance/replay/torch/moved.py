@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 
-from conformance.checks.formats import SINGLE, Format
+from conformance.checks.formats import DOUBLE, SINGLE, Format
 from conformance.checks.tracing import PERIOD, noise
 from conformance.replay.rules import Moves
 from conformance.replay.torch.player import Player
@@ -63,6 +64,17 @@ class MovedPlayer(Player):
         sizes = values.abs().nan_to_num_(0, 0, 0)
         return values + shares.mul_(torch.maximum(sizes, (sizes / unit).clamp_(max=kept_in.tiny)))
 
+    def _flushed(self, values: Any, kept_in: Format) -> Any:
+        """A subnormal number may be lost, and so moves by about its own size."""
+        is_subnormal = (values.abs() < kept_in.tiny).logical_and_(values)
+        return values * self._shares(values, 1).mul_(is_subnormal).add_(1) if is_subnormal.any() else values
+
+    def _as_a_constant(self, value: Any, registers: Format) -> Any:
+        """A kernel gets a Python number in its registers' format, which counts where it cancels, as in 1 − 0.999."""
+        if type(value) is not float or not math.isfinite(value) or registers.nearest(np.asarray(value)) == value:
+            return value
+        return float(self._moves.moved(np.asarray(value), self._moves.of(registers), DOUBLE))
+
     def computed(self, step: Step) -> list[Any]:
         sort, own = step.sort, step.format
         if sort is Sort.EXACT or own is None:
@@ -87,6 +99,8 @@ class MovedPlayer(Player):
             return values.copy_(moved) if place in step.writes else moved
 
         arguments = self.arguments(step, read)
+        if units:  # With no tensor to work on, numbers may give a length.
+            arguments = {name: self._as_a_constant(value, registers) for name, value in arguments.items()}
         if step.name.startswith("fused_") and sort is Sort.ELEMENTWISE:
             arguments.update(self._moved_numbers(arguments, self._moves.of(registers)))
         found = self.called(step, arguments)
@@ -102,7 +116,8 @@ class MovedPlayer(Player):
             kept_in = self._moves.kept_in(place.format)
             if keeps_counts and counts == units.keys() and _holds_counts(values, kept_in):
                 return values
-            return self._moved(values, math.hypot(self._moves.of(kept_in), adding), kept_in)
+            moved = self._moved(values, math.hypot(self._moves.of(kept_in), adding), kept_in)
+            return self._flushed(moved, kept_in) if kept_in.may_flush else moved
 
         for place in step.writes:
             self.read(place).copy_(rounded(place, self.read(place)))

@@ -97,7 +97,7 @@ class Player:
             elif torch.Tag.dynamic_output_shape in step.op.tags:
                 raise OtherPath
             else:
-                self._opaque[place.slot] = values
+                self._opaque[place.slot] = values.to(self.device)
         return None
 
     def _compare(self, recorded: Any, found: Any) -> None:

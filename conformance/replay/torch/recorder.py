@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._decomp import decomposition_table
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
@@ -17,7 +18,16 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from conformance.checks.formats import TF32, Format
 from conformance.errors import CannotJudge
 from conformance.replay.rules import NeedsNumPy
-from conformance.replay.torch.steps import Place, Sort, Step, by_name, draws_random_numbers, is_written, sort_of
+from conformance.replay.torch.steps import (
+    Place,
+    Sort,
+    Step,
+    by_name,
+    draws_random_numbers,
+    is_written,
+    plain_name,
+    sort_of,
+)
 
 
 @dataclass
@@ -100,11 +110,24 @@ class Recorder(TorchDispatchMode):
         given = by_name(op, args, kwargs or {})
         if draws_random_numbers(op, given):
             raise CannotJudge(f"it draws random numbers, in {op.overloadpacket.__name__}")
+        if plain_name(op).endswith("norm_backward") and op in decomposition_table:
+            return self._by_its_formula(op, args, kwargs or {})
         arguments = tree_map_only(torch.Tensor, self.place, given)
         found = op(*args, **(kwargs or {}))
         is_a_view = torch.Tag.inplace_view in op.tags or op.namespace == "profiler"
         if not is_a_view:
             self._record(op, given, arguments, found)
+        return found
+
+    def _by_its_formula(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Its terms cancel in a way that no move of its arguments shows. So torch's own formula for it is recorded,
+        although the values that go on are the kernel's.
+        """
+        with self:
+            found = decomposition_table[op](*args, **kwargs)
+        for own, kernels in zip(found, op(*args, **kwargs), strict=True):
+            if own is not None and kernels is not None:
+                own.copy_(kernels.view(own.shape))
         return found
 
     def write_down(self, op: Any, given: dict[str, Any], found: Any, cut_to: Format | None) -> None:

@@ -112,6 +112,7 @@ class TorchRecording(Recording):
         self.dtypes = {name: name_of(y.dtype) for name, y in outputs.items()}
         sizes = [place.size for step in self._steps for place in step.outputs]
         self.largest = max(sizes, default=0)
+        self.has_products = any(step.sort is Sort.PRODUCT for step in self._steps)
         gpus = [step.device for step in self._steps if step.device.type == "cuda"]
         self._device = gpus[0] if gpus and sum(sizes) > _MOST_ON_THE_CPU else torch.device("cpu")
         last = self._stored | self._before_their_casts(list(self._outputs.values()))

@@ -73,9 +73,9 @@ _NAMES = {
         select_scatter sgn sign slice_backward slice_scatter sort stack take threshold threshold_backward topk tril triu
         trunc unsafe_index unsafe_view upsample_nearest1d upsample_nearest2d upsample_nearest3d where zero
         empty empty_like empty_strided new_empty new_empty_strided zeros zeros_like new_zeros ones ones_like new_ones
-        fill full full_like new_full scalar_tensor
+        contiguous flatten reshape fill full full_like new_full scalar_tensor
     """,
-    Sort.CAST: "to_copy copy",
+    Sort.CAST: "copy to to_copy type_as",
     Sort.PRODUCT: """
         addbmm addmm addmm_activation addmv baddbmm bmm convolution convolution_backward dot grouped_mm mm mv vdot
     """,

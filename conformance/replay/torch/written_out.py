@@ -1,4 +1,4 @@
-"""Ops that no device has in double precision, written in ones that it has. Each takes the op's arguments by name."""
+"""Ops that the CPU cannot replay in double precision, written in ones that it can. Each takes the op's arguments."""
 
 from __future__ import annotations
 
@@ -27,4 +27,25 @@ def _grouped_mm(self: Any, mat2: Any, offs: Any = None, bias: Any = None, out_dt
     return found
 
 
-WRITTEN_OUT: dict[str, Callable[..., Any]] = {"grouped_mm": _grouped_mm}
+def _batch_norm(**arguments: Any) -> Any:
+    """cuDNN's and MIOpen's take what torch's own does, in that order."""
+    return torch.ops.aten.native_batch_norm(*arguments.values())
+
+
+def _histc(self: Any, **options: Any) -> Any:
+    """Only a GPU's kernel counts whole numbers."""
+    return torch.histc(self.double(), **options)
+
+
+def _log_sigmoid_backward(grad_output: Any, self: Any, buffer: Any) -> Any:
+    """The CPU's kernel reads a buffer that a GPU's leaves empty."""
+    return grad_output * torch.sigmoid(-self)
+
+
+WRITTEN_OUT: dict[str, Callable[..., Any]] = {
+    "cudnn_batch_norm": _batch_norm,
+    "grouped_mm": _grouped_mm,
+    "histc": _histc,
+    "log_sigmoid_backward": _log_sigmoid_backward,
+    "miopen_batch_norm": _batch_norm,
+}
