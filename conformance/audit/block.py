@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def _for_children(path: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _hooked(auditor: Auditor) -> Iterator[None]:
-    hooks = Hooks(auditor)
+    hooks = Hooks(auditor, threading.current_thread())
     finders = [AfterImport(group, hooks.attach) for group in import_groups(auditor.settings)]
     sys.meta_path[:0] = finders
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import sys
+import threading
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -23,7 +24,10 @@ _installed: set[str] = set()
 
 
 class Hooks:
-    def __init__(self, auditor: Auditor) -> None:
+    """`thread` is the one whose calls are meant in the first place."""
+
+    def __init__(self, auditor: Auditor, thread: threading.Thread) -> None:
+        self._thread = thread.ident
         self._auditor, self._undo = auditor, contextlib.ExitStack()
         self._twins = [Twins(auditor, pair) for pair in auditor.settings.pairs]
         self._is_attaching = False
@@ -46,6 +50,8 @@ class Hooks:
                 _installed.add(ours)
                 self._undo.callback(_installed.remove, ours)
                 self._enter(theirs, ours)
+                if theirs == "torch" and threading.get_ident() != self._thread:
+                    self._auditor.journal.problem("a thread imported torch, so the threads before it were not audited")
         if settings.poison and _is_loaded("torch") and not self._auditor.poison:
             self._enter("unwritten memory", "torch.poison", self._auditor)
         for framework in filter(_is_loaded, settings.functions):
@@ -89,6 +95,6 @@ def attach_process(folder: str) -> None:
 
 @cache
 def _hooks_of_process(folder: str) -> Hooks:
-    hooks = Hooks(Auditor(read_settings(Path(folder)), Journal(Path(folder))))
+    hooks = Hooks(Auditor(read_settings(Path(folder)), Journal(Path(folder))), threading.main_thread())
     atexit.register(hooks.detach)
     return hooks
