@@ -103,7 +103,7 @@ class Auditor:
 
     def conclude(self, call: Call, judged: Judged, seconds: float) -> None:
         signature = call.signature
-        self.schedule.charge(signature, seconds)
+        self.schedule.charge(signature, seconds, call.place.is_backward)
         self._count(signature, judged)
         if judged.state is State.WRONG:
             signature.is_settled, signature.forced = True, 0

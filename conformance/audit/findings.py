@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 Kind = Literal["wrong", "unwritten", "non-finite", "imprecise"]
+_LONGEST_CALL = 70
 _HEADINGS: dict[Kind, str] = {
     "wrong": "wrong",
     "unwritten": "memory that nothing wrote",
@@ -44,7 +45,8 @@ class Finding(Struct, omit_defaults=True):
         return ", ".join(filter(None, parts))
 
     def in_one_line(self) -> str:
-        return f"{_HEADINGS[self.kind]}: {self.call} {self.place}".strip() + (self.gap and f"; known gap {self.gap}")
+        call = self.call if len(self.call) <= _LONGEST_CALL else self.call.partition("(")[0]
+        return f"{_HEADINGS[self.kind]}: {call} {self.place}".strip() + (self.gap and f"; known gap {self.gap}")
 
     def in_full(self) -> str:
         before = f"after {self.calls_before:,} call{'s' * (self.calls_before != 1)}"

@@ -24,6 +24,8 @@ class Place(NamedTuple):
     library: tuple[str, int] | None = None
     module: Any = None
     is_backward: bool = False
+    #: Whether it is within a function that has a twin.
+    is_covered: bool = False
 
 
 class _Owners(Owners):
@@ -48,7 +50,7 @@ def _has_distributions(folder: str) -> bool:
 owners = _Owners()
 
 
-def here(calls_a_module: Any = None) -> Place:
+def here(calls_a_module: Any = None, is_covered: bool = False) -> Place:
     """`calls_a_module` is the code of the framework's function that does so, and that has the module as `self`."""
     line = library = module = None
     frame: FrameType | None = sys._getframe(1)
@@ -63,7 +65,7 @@ def here(calls_a_module: Any = None) -> Place:
             elif owner == LIBRARY and not library:
                 library = code.co_filename, frame.f_lineno
         frame = frame.f_back
-    return Place(line, library, module)
+    return Place(line, library, module, False, is_covered)
 
 
 def line_in_words(place: Place) -> str:

@@ -69,7 +69,7 @@ class Report:
 
     @property
     def status(self) -> int:
-        if self.wrong or self._total(UNWRITTEN):
+        if self.wrong or self._total(UNWRITTEN) or self._failures:
             return 1
         return 0 if self.judged and not any(self._idle_pairs()) else 3
 

@@ -62,6 +62,7 @@ class Schedule:
         self._signatures: dict[Hashable, Signature] = {}
         self._most = self._spare = _SAVED_ON_A_CPU
         self._counted_at = time.monotonic()
+        self._is_training = self._is_on_a_gpu = False
 
     def count(self, key: Hashable, name: str, growth: float = 4) -> Signature:
         """Counts a call. Its signature is judged at intervals that grow by this factor."""
@@ -96,15 +97,21 @@ class Schedule:
                 has_left = True
         return has_left and not signature.is_settled and self._spare_time() > 0
 
-    def charge(self, signature: Signature, seconds: float) -> None:
-        """For a call that was judged. The first of a signature is free."""
+    def charge(self, signature: Signature, seconds: float, is_backward: bool) -> None:
+        """For a call that was judged. The first of a signature is free.
+
+        Training on a GPU saves up nothing in its first step, or its second would take several times as long.
+        """
+        self._is_training |= is_backward
         if signature.turn:
             self._spare = self._spare_time() - seconds
+        elif self._is_training and self._is_on_a_gpu:
+            self._spare = min(self._spare_time(), 0.0)
         signature.forced = max(signature.forced - 1, 0)
         signature.turn = signature.calls * signature.growth
 
     def note_a_gpu(self) -> None:
-        self._most = _SAVED_ON_A_GPU
+        self._most, self._is_on_a_gpu = _SAVED_ON_A_GPU, True
 
     def _spare_time(self) -> float:
         before, self._counted_at = self._counted_at, time.monotonic()

@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 
 from conformance.audit import startup
 from tests.helpers import ROOT
 
 CUPY = """
-import os, signal, sys
+import sys
 import numpy as np
 import cupy
 x = cupy.asarray([0.5, 1.0])
@@ -25,11 +24,18 @@ def fast(x):
 """
 
 
-def audited(folder, source, *options, python=(sys.executable,)):
-    (folder / "program.py").write_text(textwrap.dedent(source))
+def started(folder, source, *options, python=sys.executable):
+    (folder / "program.py").write_text(source)
     path = os.pathsep.join(map(str, (ROOT, ROOT / "tests" / "doubles" / "numpy_cupy")))
-    command = [sys.executable, "-m", "conformance", "audit", *options, "--", *python, "program.py"]
-    return subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True)
+    command = [sys.executable, "-m", "conformance", "audit", *options, "--", python, "program.py"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, text=True, **pipes)
+
+
+def audited(*arguments, **options):
+    with started(*arguments, **options) as process:
+        streams = process.communicate()
+    return subprocess.CompletedProcess(process.args, process.returncode, *streams)
 
 
 def test_output_and_status_are_the_programs(tmp_path):
@@ -38,16 +44,19 @@ def test_output_and_status_are_the_programs(tmp_path):
     assert done.stderr == "conformance: no wrong call. 1 of 1 distinct calls were judged\n"
 
 
-def test_a_crash_keeps_what_was_found_and_json_has_no_values(tmp_path):
+def test_a_finding_comes_at_once_and_outlasts_a_signal_and_json_has_no_values(tmp_path):
     (tmp_path / "mine.py").write_text(TWINS)
-    source = CUPY + "from mine import fast\nfast(cupy.asarray([1, 77.25]))\nos.kill(os.getpid(), signal.SIGKILL)"
-    done = audited(tmp_path, source, "--against", "mine:fast=mine:slow", "--json", "answer.json")
-    assert done.returncode == -signal.SIGKILL
-    assert done.stderr.startswith("conformance: wrong: mine:fast(2 float64)\n  at program.py:7, after 0 calls\n")
+    source = CUPY + "from mine import fast\nfast(cupy.asarray([1, 77.25]))\nsys.stdin.read()"
+    with started(tmp_path, source, "--against", "mine:fast=mine:slow", "--json", "answer.json") as process:
+        assert process.stderr.readline() == "conformance: wrong: mine:fast(2 float64)\n"
+        process.terminate()
+        rest = process.stderr.read()
+    assert process.returncode == -signal.SIGTERM
+    assert rest.startswith("  at program.py:7, after 0 calls\n") and "conformance: 1 wrong call" in rest
     text = (tmp_path / "answer.json").read_text()
     answer = json.loads(text)
     assert (answer["status"], answer["wrong"], answer["findings"][0]["line"]) == (1, 1, "program.py:7")
-    assert "0.2449" in done.stderr and "0.2449" not in text
+    assert "0.2449" in rest and "0.2449" not in text
 
 
 def test_a_spawned_process_and_a_pair_in_the_script_itself(tmp_path):
@@ -74,7 +83,7 @@ def test_a_program_that_is_not_seen_is_no_pass(tmp_path):
 def test_a_python_that_lacks_a_library_is_told_what_to_install(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     (tmp_path / "jax.py").write_text("")
-    done = audited(tmp_path, "import jax; print(1)", python=[tmp_path / "bare" / "bin" / "python"])
+    done = audited(tmp_path, "import jax; print(1)", python=tmp_path / "bare" / "bin" / "python")
     assert (done.returncode, done.stdout) == (3, "1\n")
     assert f"bare/bin/python -m pip install {' '.join(startup._NEEDED)}" in done.stderr
 

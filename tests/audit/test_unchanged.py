@@ -46,6 +46,8 @@ def inference():
 def other_formulas():
     a, x = torch.randn(30, 30), torch.rand(3, 9, requires_grad=True)
     gradients = [torch.autograd.grad(-y.sum(), x)[0] for y in (x.prod(1), x.cumprod(1), x.min())]
+    seed = torch.tensor(0.3)
+    gradients.append(torch.autograd.grad(x.prod(), x, seed)[0])
     with torch.inference_mode():
         gradients.append(torch.linalg.svdvals(a))
     return [torch.linalg.svdvals(a), torch.linalg.eigvalsh(a), *gradients]

@@ -142,7 +142,7 @@ class _Seen:
             self._judge(result)
         elif self._facts.role is Role.CUSTOM:
             call.judged = _NO_TWIN
-            if not call.signature.outcome:
+            if not (call.signature.outcome or call.place.is_covered):
                 call.auditor.conclude(call, _NO_TWIN, 0)
         call.dtype = getattr(result, "dtype", None)
         with backlog.lock:

@@ -27,7 +27,8 @@ class Mode(routes.OurMode):
             return op(*args, **kwargs)
         auditor, facts = auditors[-1], FACTS[op]
         if routes.awaiting_a_node or auditor.searches:
-            _catch_up(auditor)
+            with auditor.working():
+                _catch_up(auditor)
         if types and facts.role is not Role.HIGHER_ORDER and any(map(routes.is_a_wrapper, types)):
             return NotImplemented  # The subclass has its turn, and the mode then sees the ops on what it wraps.
         with _C.DisableTorchFunction():

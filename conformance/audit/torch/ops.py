@@ -87,6 +87,8 @@ def _role(op: Any) -> Role:
     name = plain_name(op)
     if op.namespace in _LEFT_ALONE or op.is_view:
         return Role.PASSES
+    if not any("Tensor" in str(one.type) for one in (*op._schema.arguments, *op._schema.returns)):
+        return Role.PASSES
     if op.namespace != "aten":
         return Role.FILLS if op.namespace in COLLECTIVES else Role.CUSTOM
     if computes(op):

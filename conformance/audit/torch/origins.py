@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from conformance.audit.auditor import thread
 from conformance.audit.places import Place, here
 
 #: So many nodes are remembered in each thread.
@@ -32,7 +33,7 @@ class _Nodes:
     def note(self, place: Place) -> None:
         if len(self._distinct) > _KEPT // 8:
             self._distinct.clear()
-        place = self._distinct.setdefault((place.line, place.library, id(place.module)), place)
+        place = self._distinct.setdefault((place.line, place.library, id(place.module), place.is_covered), place)
         start, self.end = self.end, next_number()
         for number in range(max(start, self.end - _KEPT), self.end):
             self._places[number % _KEPT] = place
@@ -64,12 +65,12 @@ def note_new_nodes() -> None:
 def place_of_call() -> Place:
     nodes, node = _thread.nodes, _current_node()
     if node is None:
-        place, _latest[0] = here(_CALLS_A_MODULE), nodes
+        place, _latest[0] = here(_CALLS_A_MODULE, thread.is_covered), nodes
     elif not (torch.is_grad_enabled() and (place := here(_CALLS_A_MODULE)).module):  # Or a checkpoint runs it again.
         number = node._sequence_nr()
         own = nodes.place(number) if nodes is _latest[0] or _has_started_the_pass() else None
         forward = own or _latest[0].place(number) or Place()
-        place = Place(forward.line, forward.library, forward.module, True)
+        place = Place(forward.line, forward.library, forward.module, True, forward.is_covered)
     if nodes.end != next_number():
         nodes.note(place)
     return place

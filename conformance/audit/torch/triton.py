@@ -36,7 +36,7 @@ class _Launch:
 
     def finish(self) -> None:
         call, tensors = self._call, self._call.arguments
-        if not call.signature.outcome:
+        if not (call.signature.outcome or call.place.is_covered):
             call.auditor.conclude(call, _NO_TWIN, 0)
         is_on_a_gpu = any(one.is_cuda for one in tensors)
         with backlog.lock:
