@@ -26,7 +26,7 @@ fast = {fast}
 slow = {slow}
 for args, kwargs in saved["calls"]:  # The last was the wrong one.
     own_args, own_kwargs = {own}
-    assert_correct(slow, *args, got=fast(*own_args, **own_kwargs), **kwargs)
+    assert_correct(slow, *args, got=fast(*own_args, **own_kwargs), gradients={gradients}, **kwargs)
 print("right")
 """
 
@@ -39,14 +39,22 @@ def saving(judged: Judged, fast: Any, slow: Any, calls: Sequence[Arguments], is_
     def save(folder: Path) -> Path:
         if judged.save:
             judged.save(folder)
-        script = _Script()
+        script, is_a_gradient = _Script(), ".grad" in judged.worst
         reference = script.name_for(slow)
         own = f"torch.compile({reference})" if fast is COMPILED else script.name_for(fast)
         if fast is COMPILED:
             script.imports["import torch"] = None
+        if fast is COMPILED and is_a_gradient:  # Its backward pass is to run twice.
+            script.imports["import torch._functorch.config"] = None
+            script.definitions.append("torch._functorch.config.donated_buffer = False")
         script.values["calls"] = list(calls)
         (folder / "operands.pickle").write_bytes(script.pickled())
-        end = _END.format(fast=own, slow=reference, own="args, kwargs" if is_pure else "copy.deepcopy((args, kwargs))")
+        end = _END.format(
+            gradients=is_a_gradient,
+            fast=own,
+            slow=reference,
+            own="args, kwargs" if is_pure else "copy.deepcopy((args, kwargs))",
+        )
         (folder / "reproduce.py").write_text(script.text() + end, "utf-8")
         return folder / "reproduce.py"
 

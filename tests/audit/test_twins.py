@@ -38,13 +38,15 @@ def test_a_function_is_judged_against_its_twin(slow):
     assert fast_rms_norm is original is kernels.fast_rms_norm
 
 
-def test_a_gradient_is_judged_without_using_up_the_programs():
+def test_a_gradient_is_judged_without_using_up_the_programs(tmp_path):
     x = torch.tensor([1.0, 2.0], requires_grad=True)
     with audit(pair("Cube", "cube")):
         checkpoint(lambda x: kernels.Cube.apply(x), x, use_reentrant=False).sum().backward()
     assert x.grad.tolist() == [3, 12]
-    finding, _ = failure_of(lambda: kernels.Cube.apply(x * 10), against=pair("Cube", "cube"))
+    finding, _ = failure_of(lambda: kernels.Cube.apply(x * 10), against=pair("Cube", "cube"), save=tmp_path)
     assert ".grad" in finding.worst
+    with pytest.raises(AssertionError, match="the gradient of cube is wrong"):
+        runpy.run_path(finding.reproducer)
 
 
 def test_what_a_function_writes_is_judged():
@@ -163,7 +165,8 @@ def test_a_compiled_function_that_cannot_be_run_again_is_listed():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="the fault is known in that release")
 def test_the_compiled_clamp_of_torch_2_13():
     compiled, x = torch.compile(lambda x, c: (x * c).clamp(-c, c)), torch.linspace(-3, 3, 7, requires_grad=True)
     finding, _ = failure_of(lambda: [compiled(x, c) for c in (1.5, 2.5, 4.0)])
-    assert (finding.calls_before, "2.5" in finding.worst) == (2, True)
+    assert finding.call == "compiled <lambda>(7 float32)" and "2.5" in finding.worst
