@@ -248,3 +248,19 @@ def test_a_nan_may_pass_over_the_outputs_in_which_it_has_no_weight():
     assert judge(torch.fft.irfft, x, 12, got=torch.fft.irfft(x, 12))
     assert not judge(torch.fft.irfft, x, 12, got=rest)
     assert not judge(torch.fft.irfft, x, 12, got=got + torch.tensor([[1], [0]]))
+
+
+def test_a_nearest_neighbour_may_be_either_where_float32_cannot_tell():
+    x = torch.arange(3297.0)[None, None]
+    got = F.interpolate(x, 5275, mode="nearest-exact")
+    got[0, 0, 2633] = 1646  # Its place is 1645.9999.
+    assert judge(F.interpolate, x, 5275, mode="nearest-exact", got=got)
+    got[0, 0, 2634] = 1647  # Its place is 1646.62.
+    assert not judge(F.interpolate, x, 5275, mode="nearest-exact", got=got)
+
+
+def test_a_count_that_is_one_too_low_is_a_wrong_number_even_if_it_is_zero():
+    x = torch.ones(6, dtype=torch.int64)
+    one_too_low = judge(torch.cumsum, x, 0, got=torch.tensor([0, 2, 3, 4, 5, 6]))
+    assert [one.name for one in one_too_low.symptoms] == ["number for number"]
+    assert [one.name for one in judge(torch.cumsum, x, 0, got=x * 0).symptoms] == ["zero for number"]

@@ -16,6 +16,7 @@ from tests.oracle.recordings import passes_in_scope
 
 SOLVE = "solve/even/3x3/float32"
 NAN = {"came": "nan", "right": "number"}
+ZERO = {"came": "zero", "right": "number"}
 SIZED = {"symptom": "number for number", "off_by": 0.01}
 NARROW = {"explanation": "narrow-sums"}
 
@@ -46,6 +47,9 @@ def verdict(folder, path, result):
     [
         ({"symptom": "NaN for number"}, failure(NAN), True),
         ({"symptom": "nan for number"}, failure(off(12345)), False),
+        ({**SIZED, "off_by": 2}, failure({**off(1.5), "count": 9}, {**ZERO, "count": 2}), True),
+        ({**SIZED, "off_by": 2}, failure({**off(1.5), "count": 2}, {**ZERO, "count": 9}), False),
+        (SIZED, failure({**off(0.001), "count": 9}, ZERO), False),
         ({"symptom": "nan for number"}, failure(NAN, off(0.001)), False),
         ({"symptom": "nan for number", "check": "values"}, failure(NAN), False),
         ({**SIZED, "symptom": ["nan for number", "number for number"]}, failure(NAN, off(0.001)), True),

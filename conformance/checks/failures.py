@@ -59,6 +59,17 @@ def merged(symptoms: Iterable[Symptom]) -> tuple[Symptom, ...]:
     return tuple(sorted(found.values(), key=lambda one: -one.count))
 
 
+def with_stray_zeros_as_numbers(symptoms: Sequence[Symptom]) -> Sequence[Symptom]:
+    """Among more wrong numbers, a 0 is one that is off by the whole answer."""
+    numbers = sum(one.count for one in symptoms if one.came == one.right == "number")
+    return [
+        Symptom("number", "number", one.count, 1)
+        if (one.came, one.right) == ("zero", "number") and one.count < numbers
+        else one
+        for one in symptoms
+    ]
+
+
 def explanation_in_words(name: str, dtype: str = "") -> str:
     """`dtype` is the one that results are stored in."""
     return "right " + EXPLANATIONS[name].format(dtype=dtype if has_format(dtype) else "the storage format")

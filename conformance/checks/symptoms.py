@@ -62,7 +62,10 @@ def _of_elements(expectation: Expectation, scores: Scores, got: Array) -> Iterat
     rights = np.where(is_nothing, _ZERO, _sorts(abs(right), -1, largest))
     off = np.where(is_nothing, abs(got), abs(got - right) / scale)
     came = _sorts(abs(got))
-    yield from _tallied(np.where((came == _ZERO) & (rights == _NUMBER) & (off < _WHOLLY), _NUMBER, came), rights, off)
+    is_near = off < _WHOLLY
+    if not has_format(expectation.dtypes[scores.output]) and 2 * failing.sum() < failing.size:
+        is_near |= (abs(right) == 1) & (abs(expectation.outputs[scores.output] * 1.0).max() > 1)  # One too low.
+    yield from _tallied(np.where((came == _ZERO) & (rights == _NUMBER) & is_near, _NUMBER, came), rights, off)
 
 
 def _of_matrices(expectation: Expectation, failed: Sequence[Scores], got: Named) -> Iterator[Symptom]:

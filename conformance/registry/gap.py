@@ -11,7 +11,7 @@ from msgspec import Struct
 from conformance.case.conditions import Condition, admit_op, all_hold
 from conformance.case.params import Value
 from conformance.case.target import PLATFORMS
-from conformance.checks.failures import VALUES, Symptom
+from conformance.checks.failures import VALUES, Symptom, with_stray_zeros_as_numbers
 from conformance.registry.cards import names_card
 from conformance.registry.versions import parse_range, parse_version
 from conformance.results.schema import Attempt, Environment, Failure
@@ -198,6 +198,8 @@ class Gap(Entry, kw_only=True):
         if not set(self.explanation).isdisjoint(explanations):
             return True
         most = _for_dtype(self.off_by, dtype) or math.inf
+        if "zero for number" not in self.symptom:
+            symptoms = with_stray_zeros_as_numbers(symptoms)
         return all(one.name in self.symptom and one.off <= most for one in symptoms)
 
     def quotes(self, message: str) -> bool:

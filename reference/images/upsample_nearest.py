@@ -1,6 +1,7 @@
 """Output i copies input ⌊i n / out⌋ (`floor`), or ⌊(i + ½) n / out⌋ (`half`).
 
-Where that is a whole number and a kernel has to round n / out, the input before it is as near, and as right.
+A kernel that has to round n / out gets the place to within two roundings of float32. Where those span a whole number,
+the input on either side is as right, as long as they are small beside the step from one output to the next.
 """
 
 import math
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from conformance import Answer, Array, Exact, Uncertain
+from conformance.checks.formats import SINGLE
 from conformance.checks.judge import EXACT, Judge
 from conformance.checks.models import differing
 from conformance.checks.problem import Problem
@@ -21,8 +23,12 @@ def _choices(x: Array, sizes: Sequence[int], centres: str) -> list[Array]:
     found = [numbered(x)]
     for axis, (n, out) in enumerate(zip(x.shape[2:], sizes, strict=True), 2):
         at, rest = np.divmod((2 * np.arange(out) + (centres == "half")) * n, 2 * out)
-        tied = (rest == 0) & (at > 0) & (out % n != 0 and (out // math.gcd(n, out)).bit_count() > 1)
-        found = [places.take(steps, axis) for places in found for steps in [at, at - tied][: 1 + int(tied.any())]]
+        is_rounded = out % n != 0 and (out // math.gcd(n, out)).bit_count() > 1
+        error = 2 * SINGLE.u * (at + 1) * 2 * out  # In the unit of `rest`, in which a step is 2n.
+        error = np.where(error < n / 2, error, 0)
+        other = at - (is_rounded & (rest <= error) & (at > 0)) + (is_rounded & (2 * out - rest <= error) & (at < n - 1))
+        ways = [at] if np.array_equal(at, other) else [at, other]
+        found = [places.take(steps, axis) for places in found for steps in ways]
     return found
 
 
