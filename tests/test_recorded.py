@@ -249,8 +249,8 @@ def in_jax(x, w):
 
 
 def test_a_jax_function_is_a_reference():
-    rng = np.random.default_rng(0)
+    rng, usual = np.random.default_rng(0), jnp.zeros(1).dtype
     x, w = (jnp.asarray(rng.standard_normal(shape), jnp.bfloat16) for shape in ((8, 64), (64, 32)))
     assert_correct(in_jax, x, w, got=jax.jit(in_jax)(x, w))
     assert not judge(in_jax, x, w, got=in_jax(x * 1.03, w))
-    assert jnp.zeros(1).dtype == jnp.float32
+    assert jnp.zeros(1).dtype == usual

@@ -33,8 +33,9 @@ def as_stored(problem: Problem, outputs: Sequence[Given | None], meant: str) -> 
     elif came and dtypes & set(LOW_BIT):  # Such a kernel's scales are in float32, whatever it stores.
         precision = Precision.of([max(came, key=lambda dtype: format_of(dtype).u)])
     problem = replace(problem, precision=precision)
-    if isinstance(problem.reference, Recorded) and meant not in LOW_BIT:
-        return problem.reference.for_dtypes(problem, [y.dtype if y else "" for y in outputs])
+    dtypes_that_came = [y.dtype if y else "" for y in outputs]
+    if isinstance(problem.reference, Recorded) and {meant, *dtypes_that_came}.isdisjoint(LOW_BIT):
+        return problem.reference.for_dtypes(problem, dtypes_that_came)
     own = [_own_dtype(problem, y, meant) if y else "" for y in outputs]
     # A kernel that gives only finer results has no reason to store anything in half precision, but a product's factors.
     if all(dtype in INEXACT for dtype in own) and not problem.reference.products:

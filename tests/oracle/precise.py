@@ -169,6 +169,9 @@ def _like(value, model):
 def _evaluate(job, steps=()):
     if function := OF_NUMBERS.get(job.request.op):
         return [np.frompyfunc(function, len(job.problem.wide), 1)(*job.problem.wide.values())]
+    if job.request.op == "vector_norm":
+        order, axes = mp.mpf(job.problem.params["setting"]), tuple(job.problem.params["axes"])
+        return [np.frompyfunc(lambda x: abs(mp.mpf(x)) ** order, 1, 1)(job.problem.wide["x"]).sum(axes) ** (1 / order)]
     operands = {name: mp.matrix(array.tolist()) for name, array in job.problem.wide.items()}
     for name, step in steps:
         operands[name] += step
