@@ -148,6 +148,25 @@ def test_a_wrong_gradient_is_found_and_the_graph_stays_usable():
     assert_correct(torch.mul, x, w, got=y)
 
 
+class WorksInWhatItSaved(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(x.cos())
+        return x.sin()
+
+    @staticmethod
+    def backward(context, dy):
+        return context.saved_tensors[0].mul_(dy).clone()
+
+
+def test_a_backward_pass_that_works_in_place_can_still_be_run_afterwards():
+    (x,) = drawn((8, 16), tracked=True)
+    y = WorksInWhatItSaved.apply(x)
+    assert_correct(lambda x: x.sin(), x, got=y)
+    y.sum().backward()
+    assert torch.equal(x.grad, x.cos())
+
+
 def test_a_gradient_whose_terms_cancel_entirely_may_keep_their_roundings():
     x, w = drawn((35, 1), (1,), tracked=True)
 

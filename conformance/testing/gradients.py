@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch._functorch import config
 
 from conformance.checks.recorded import Gradient, recorded
 from conformance.dtypes import rounded
@@ -59,8 +61,12 @@ def _as_coarse(y: Any, storage: str) -> str:
 def _taken(results: Sequence[Any], seeds: Sequence[Any], leaves: Mapping[str, Any]) -> dict[str, Any]:
     live = [(y, as_tensor(seed, y.dtype, y.device)) for y, seed in zip(results, seeds, strict=True) if seed is not None]
     outputs, cotangents = zip(*live, strict=True)
+    reached = {node for y in outputs for node in _nodes_behind(y)}
     try:
-        found = torch.autograd.grad(outputs, list(leaves.values()), cotangents, retain_graph=True, allow_unused=True)
+        with _keeping_what_is_saved({*reached, *(y.grad_fn for y in outputs)}):
+            found = torch.autograd.grad(
+                outputs, list(leaves.values()), cotangents, retain_graph=True, allow_unused=True
+            )
     except NotImplementedError:
         return {}
     except RuntimeError as error:
@@ -70,12 +76,29 @@ def _taken(results: Sequence[Any], seeds: Sequence[Any], leaves: Mapping[str, An
             f"the backward pass of `got` fails: {error}\nGive gradients=False to leave it out."
         ) from error
     # An operand that the backward pass passes over has a gradient of 0, if the result came of it at all.
-    reached = {node for y in outputs for node in _nodes_behind(y)}
     return {
         name: torch.zeros_like(x) if one is None else one.to_dense()
         for (name, x), one in zip(leaves.items(), found, strict=True)
         if one is not None or _node_of(x) in reached
     }
+
+
+@contextlib.contextmanager
+def _keeping_what_is_saved(nodes: Iterable[Any]) -> Iterator[None]:
+    """A backward kernel may work in the tensors that were saved for it, as compiled ones do. Those are put back."""
+    saved = [x for node in nodes for x in getattr(node, "saved_tensors", ()) if x is not None]
+    dense = [x for x in saved if type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout == torch.strided]
+    copies = [(x.untyped_storage(), x.untyped_storage().clone()) for x in dense]
+    with contextlib.ExitStack() as stack:
+        if hasattr(config, "donated_buffer"):  # With it, torch refuses to keep the graph.
+            stack.enter_context(config.patch(donated_buffer=False))
+        for x in dense:
+            stack.enter_context(torch.autograd._unsafe_preserve_version_counter(x))
+        try:
+            yield
+        finally:
+            for storage, copy in copies:
+                storage.copy_(copy)
 
 
 def _independent(arrays: Mapping[str, Any]) -> dict[str, Any]:
