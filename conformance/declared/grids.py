@@ -44,11 +44,10 @@ class Grids:
         plain = {"kind": "normal", "dtype": cycle(dtypes)}
         yield grid("smoke", "each dtype", kind="normal", dtype=dtypes, shapes=usual)
         if lengths := self._points(self._shapes(), _MOST):
-            yield grid("standard", "lengths, between guards", shapes=lengths, layout="guarded", **plain)
+            yield grid("standard", "lengths", shapes=lengths, **plain)
+            yield grid("standard", "the same between guards", shapes=lengths, layout="guarded", **plain)
         if larger := self._points(self._shapes(), _MOST_IN_FULL):
-            yield grid(
-                "full", "each length in each dtype", kind="normal", dtype=dtypes, shapes=larger, layout="guarded"
-            )
+            yield grid("full", "each length in each dtype", kind="normal", dtype=dtypes, shapes=larger)
         yield grid("standard", "layouts", shapes=usual, layouts=self._layouts(), **plain)
         drawn = [name.lower() for name in self.declaration.shapes if name not in self.declaration.build]
         hard = [EVERY, *drawn] if len(drawn) > 1 else [EVERY]

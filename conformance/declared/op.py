@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +33,7 @@ def declare(reference: Function, shapes: Mapping[str, str], **details: Any) -> O
 
 
 def declaration_of(reference: Function, shapes: Mapping[str, str], details: Mapping[str, Any]) -> Declaration:
-    known = list(Declaration.__dataclass_fields__)[2:]
+    known = [one.name for one in fields(Declaration) if one.name not in ("reference", "shapes")]
     for name in details.keys() - set(known):
         raise UsageError(f"there is no option {name!r}; the kernel's own go in `args`. Known: {', '.join(known)}.")
     return Declaration(reference, shapes, **details)
@@ -52,7 +52,6 @@ class Declared:
 
     def op(self, name: str) -> Op:
         declaration, axes = self.declaration, self.declaration.named_axes
-        lengths = {axis.lower(): Trait(lambda case, at=at: case.shape[at]) for at, axis in enumerate(axes.names)}  # type: ignore[misc]
         return Op(
             name,
             ", ".join(f"{operand}: {text}" for operand, text in declaration.shapes.items()),
@@ -64,7 +63,7 @@ class Declared:
                 "padded": Param(FILLS[0], FILLS[1:] if declaration.padding else (), data_only=True),
                 "grad_layout": Param("contiguous", ("expanded", "transposed"), in_operands=True),
             },
-            traits=lengths,
+            traits={axis.lower(): _length_at(at) for at, axis in enumerate(axes.names)},
             matrices=False,
             dtypes=declaration.dtype_names,
             requires=self._requires,
@@ -118,6 +117,10 @@ class DeclaredReference(OwnFunction):
     def settled_for(self, problem: Problem) -> Problem:
         settled: Problem = self.reference(problem)
         return settled
+
+
+def _length_at(axis: int) -> Trait:
+    return Trait(lambda case: case.shape[axis])
 
 
 def _keep_jax_on_the_cpu() -> None:

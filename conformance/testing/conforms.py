@@ -17,8 +17,10 @@ from conformance.declared.probe import NUMPY
 from conformance.errors import CannotJudge, UsageError
 from conformance.results.schema import FAILURES
 from conformance.testing.failure import failure
-from conformance.testing.local import LocalSession, Trial, as_a_test, backend_for, framework_for
+from conformance.testing.frameworks import backend_for, framework_for
+from conformance.testing.local import LocalSession, Trial, as_a_test
 from conformance.testing.own import name_of
+from conformance.worker.guards import GUARDED
 from conformance.worker.own import NOT_TRACKED
 
 #: A kernel must pass at least this share of the inputs. Declining nearly all of them is no pass.
@@ -84,7 +86,7 @@ def assert_conforms(
     if type(seed) is not int or not 0 <= seed < 10**9:
         raise UsageError(f"`seed` is a whole number below 10^9, not {seed!r}")
     declaration = _declaration(reference, shapes, details)
-    framework = framework or framework_for(kernel, declaration.reference)
+    framework = framework or framework_for(kernel, declaration.reference, device)
     backend, name = backend_for(framework, device), name_of(getattr(kernel, "_orig_mod", kernel))
     if framework == "torch":
         from conformance.testing.modules import with_parameters
@@ -117,11 +119,11 @@ def _declaration(reference: Function | Op, shapes: Mapping[str, str] | None, det
 
 
 def _cases(op: Op, tier: str, session: LocalSession, seed: int) -> list[Case]:
-    """A framework that has no views cannot guard its operands, and gets those cases without."""
+    """A case that runs between guards need not run without."""
     cases = [op.case(**point, seed=seed) for grid in op.grids() if grid.tier == tier for point in grid]
-    if not session.backend.has_layout("guarded"):
-        cases = [case.but(layout=None) if case["layout"] == "guarded" else case for case in cases]
-    return list({case.id: case for case in cases if session.takes(case)}.values())
+    taken = {case.id: case for case in cases if session.takes(case)}
+    unguarded = {case.but(layout=None).id for case in taken.values() if case["layout"] == GUARDED}
+    return [case for case in taken.values() if case.id not in unguarded]
 
 
 @dataclass
