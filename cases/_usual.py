@@ -89,6 +89,24 @@ def usual(
         yield grid("standard", "layouts", at=at, layout=layouts, mode=modes, dtype=turns.values[:3])
 
 
+def brief(main: Template, dtypes: Sequence[str], kinds: Sequence[str], options: Points) -> Iterator[Grid]:
+    """Fewer than the `usual` grids, for an op that shares its kernels with one that has those. Dtypes take turns."""
+    at = {"kind": kinds[0], **_point(main)}
+    inexact = [dtype for dtype in dtypes if dtype in INEXACT]
+    turns = cycle(inexact[:3])
+    yield grid("smoke", "a first look", at=at, dtype=dtypes[0])
+    yield grid("standard", "every dtype", at=at, dtype=dtypes)
+    if of_reals := [kind for kind in kinds[1:] if kind != "extremes"]:
+        yield grid("standard", "every kind", at=at, kind=of_reals, dtype=cycle([d for d in dtypes if d in REALS]))
+    if "extremes" in kinds:
+        yield grid("standard", "the ends of a range", at=at, kind="extremes", dtype="int64")
+    yield grid("standard", "gradients", at=at, dtype=inexact, derivative="reverse")
+    yield grid("standard", "forward mode", at=at, dtype=dtypes[0], derivative="forward")
+    points = [{**at, **_point(option)} for option in options]
+    yield grid("standard", "options and sizes", at=points, mode=BOTH_WAYS, dtype=turns)
+    yield grid("standard", "layouts", at=at, layout=LAYOUTS, dtype=turns)
+
+
 def widths(template: str, lengths: Sequence[int] = WIDTHS) -> list[str]:
     return [template.format(n=n) for n in lengths]
 

@@ -28,7 +28,7 @@ with torch.autocast("cpu"):
     torch.prod(torch.ones(3, 2).bfloat16(), 0)
     torch.ones(7).bfloat16() + torch.ones(7)
 wide = torch.full((4, 40), 0.123456)
-wide[:, 1:34].softmax(1), 1 - wide, wide @ wide.T, wide.half(), wide.cpu().float()[0], torch.lerp(wide, wide, 0.5)
+wide[:, 1:34].softmax(1), 1 - wide, wide @ wide.T, wide.half(), wide.cpu().float()[0], torch.fmod(wide, 0.5)
 wide.clamp(min=1e-12), wide.bfloat16() * torch.tensor(2.0), wide.long() * 0.5, wide.requires_grad_().int()
 wide = wide.detach()
 F.scaled_dot_product_attention(*[torch.randn(1, 2, 3, 8)] * 3, dropout_p=0.5)
@@ -169,7 +169,7 @@ def test_a_torch_call_becomes_its_case(torch_run, case, text):
 
 def test_what_has_no_case_is_said_and_what_computes_nothing_is_not(torch_run):
     text, calls = torch_run.path.read_text(), torch_run.calls
-    assert f"#   torch.lerp (no op): 1 distinct, 1 call from program.py:{line_of('lerp')}\n" in text
+    assert f"#   torch.fmod (no op): 1 distinct, 1 call from program.py:{line_of('fmod')}\n" in text
     assert calls["attention/normal/1x2x3x8/float32"].startswith("1 call (but for dropout) from")
     assert "conv/normal/2x3x8x8/float32/derivative:reverse/filters:5/kernel:1" not in calls
     assert not any(word in text for word in ("sinh", "0.123", "getitem", "cpu", "clone"))

@@ -19,15 +19,18 @@ TABLES = Tables(CATALOG)
 #: What the calls of CuPy, JAX and TensorFlow use only to arrange operands and outputs, or to ask about the device.
 ARRANGING = """
     add adjoint band_part bias_add devices eye expand_dims float16 float32 float64 inf max meshgrid moments moveaxis
-    one_hot ones promote_types real set_diag SparseTensor stack swapaxes transpose tril triu
+    one_hot ones promote_types real set_diag SparseTensor swapaxes transpose tril triu
 """
 WITH_OPTIONS = """
+    addcdiv/normal/3x5/float32/value:-0.5
     attention/normal/2x4x5x8/float32/keys:7/masked:additive/scale:0.5/sharing:2
     avg_pool/normal/2x3x7/float32/padding:counted
     conv/normal/2x4x9x8/float32/bias:false/dilation:2x1/filters:6/groups:2/kernel:2x3
     conv_transpose/normal/2x4x5x6/float32/bias:false/extra:1/filters:6/stride:2
     cholesky_solve/normal/3x4x4/float32/rhs:5/triangle:upper
     einsum/normal/2x3x4/float32/columns:5/equation:scores
+    ifft/normal/3x9/complex64/points:17/scaling:ortho
+    index/normal/3x4x5x6/float32/axis:1/step:2
     irfft/normal/3x9/complex64/points:17/scaling:ortho
     matmul/normal/3x5x8/float32/b.shape:8x4/rhs:4
     max_pool/normal/2x3x9x9/float32/kernel:3x5/padding:ignored
@@ -36,14 +39,15 @@ WITH_OPTIONS = """
     roll/normal/2x3x4/float32/axis:1/shift:1x-2
     scatter_add/normal/5x3/float32/count:7/per:slices
     solve/normal/4x4/float32/vector:true
+    stack/normal/3x5/float32/axis:-1
     var/normal/4x5x6/float32/axis:0x2/correction:1/keepdims:false
 """
 #: Where a framework's call of the plain case is not one function, or cannot say which of two ids it is.
 SPELT_OTHERWISE = {
     "torch": "sparse_matmul sparse_solve_triangular",
-    "jax": "conv conv_transpose lu matrix_rank median upsample_nearest",
-    "tensorflow": "argmax batch_norm conv conv_transpose fft linspace lstsq upsample_nearest",
-    "cupy": "median slice_scatter sort upsample_nearest",
+    "jax": "conv conv_transpose lu masked_fill matrix_rank median upsample_nearest",
+    "tensorflow": "argmax batch_norm conv conv_transpose fft linspace lstsq masked_fill upsample_nearest",
+    "cupy": "masked_fill median slice_scatter sort upsample_nearest",
 }
 
 
@@ -118,6 +122,7 @@ def test_a_call_with_no_case_says_why():
     assert translated("torch.exp", Seen((4,), "float8_e5m2")) == "exp has no float8_e5m2"
     assert translated("cupy.exp", Seen((4,), "float32", strides=(-1,))) == "negative strides"
     assert translated("torch.cat", Other("a long list")) == "a long list"
+    assert translated("torch.Tensor.__getitem__", x, (Seen((3,), "int64"), 2)).startswith("a number, a slice or a list")
     assert translated("torch.linalg.inv", x) == "inv needs square matrices"
 
 

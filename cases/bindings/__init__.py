@@ -3,14 +3,14 @@
 _OTHER_NAMES = """
     abs:absolute add:iadd,radd subtract:sub,isub,rsub multiply:mul,imul,rmul negative:neg
     divide:div,rdiv,true_divide,truediv,itruediv,rtruediv floor_divide:floordiv,ifloordiv,rfloordiv
-    power:pow,ipow,rpow,square remainder:mod,imod,rmod,floormod minimum:min round:rint
+    power:pow,ipow,rpow,square remainder:mod,imod,rmod,floormod round:rint
     asin:arcsin acos:arccos atan:arctan atan2:arctan2 asinh:arcsinh acosh:arccosh atanh:arctanh
     sigmoid:expit silu:swish hardswish:hard_swish gammaln:lgamma digamma:psi gammainc:igamma
     i0:bessel_i0 i0e:bessel_i0e i1:bessel_i1 i1e:bessel_i1e clip:clamp,clamp_min,clamp_max,clip_by_value
     compare:lt,le,gt,ge,eq,ne,less,less_equal,greater,greater_equal,equal,not_equal
     cast:to,type,type_as,astype,half,bfloat16,float,double,cfloat,cdouble,bool,byte,char,short,int,long
-    sum:reduce_sum mean:reduce_mean prod:reduce_prod max:amax,reduce_max any:reduce_any logsumexp:reduce_logsumexp
-    var:reduce_variance std:reduce_std logcumsumexp:cumlogsumexp,cumulative_logsumexp
+    sum:reduce_sum mean:reduce_mean prod:reduce_prod max:amax,reduce_max min:amin,reduce_min any:reduce_any
+    logsumexp:reduce_logsumexp var:reduce_variance std:reduce_std logcumsumexp:cumlogsumexp,cumulative_logsumexp
     sort:argsort topk:top_k unique:unique_with_counts nonzero:argwhere masked_select:boolean_mask arange:range
     take:index_select,getitem,tensorflow.gather gather:take_along_dim,take_along_axis embedding:embedding_lookup
     concatenate:cat,concat slice_scatter:dynamic_update_slice_in_dim
@@ -28,7 +28,7 @@ _OTHER_NAMES = """
     conv_transpose:conv_transpose1d,conv_transpose2d,conv_transpose3d,conv2d_transpose,conv3d_transpose
     attention:scaled_dot_product_attention,dot_product_attention layer_norm:standardize batch_norm:batch_normalization
     cross_entropy:sparse_softmax_cross_entropy_with_logits max_pool:reduce_window
-    cast:to_copy,clone,copy take:index any:all minimum:and,bitwise_and,logical_and
+    cast:to_copy,clone,copy index:gather_nd fft:fft_c2c any:all minimum:and,bitwise_and,logical_and
     maximum:or,bitwise_or,logical_or compare:bitwise_xor,logical_xor,bitwise_not,logical_not
     embedding:embedding_dense softmax:softmax_backward_data log_softmax:log_softmax_backward_data
     upsample_linear:upsample_linear1d,upsample_bilinear2d,upsample_trilinear3d
@@ -48,6 +48,7 @@ OTHER_NAMES |= {
 }
 #: Operands that have this dtype, and not the case's, unless they are floating point or the id says otherwise.
 USUAL_DTYPES = {"index": "int64", "offsets": "int64", "target": "int64", "mask": "bool"}
+USUAL_DTYPES |= dict.fromkeys(("first", "second", "third"), "int64")
 #: Arguments that give lengths, counts or axes, by their names in the bindings. Their numbers are kept whole, as shapes
 #: are. Any other number may be a tensor's value, and keeps its digits only if it is plainly a constant.
 SIZES = """

@@ -43,8 +43,9 @@ def _copy_into(x: Seen, src: Seen, non_blocking: bool = False) -> Call:
 
 
 def _index(x: Seen, indices: Sequence[Seen | None]) -> Call:
-    """An index for each of the leading axes is one index into them all."""
-    if sum(one is not None for one in indices) == 1:
+    """Past what the op `index` takes, an index for each of the leading axes is one index into them all."""
+    arrays = [one for one in indices if one]
+    if len(arrays) == 1 or (len(arrays) <= 3 and all(one.ndim for one in arrays)):
         return ops.indexed(x, tuple(slice(None) if one is None else one for one in indices))
     given = [one for one in indices if one and one.dtype != "bool"]
     need(len(given) == len(indices), "several indices with a mask or a slice among them")
@@ -58,6 +59,14 @@ def _index(x: Seen, indices: Sequence[Seen | None]) -> Call:
         "take", {"x": x.reshaped([int(np.prod(leading)), *rest]), "index": index}, {"axis": 0, "count": index.size}
     )
     return call.with_data(joined).without_case("several indices")
+
+
+def _complex_fft(x: Seen, dim: Sequence[int], normalization: int, forward: bool) -> Call:
+    """`normalization` divides by 1, by √n or by n."""
+    need(len(dim) == 1, "several axes")
+    if forward:
+        return ops.fft(x, None, dim[0], ("backward", "ortho", "forward")[normalization])
+    return ops.ifft(x, None, dim[0], ("forward", "ortho", "backward")[normalization])
 
 
 def _of_booleans(op: str, a: Seen, b: Seen) -> Call:
@@ -207,6 +216,7 @@ _OPS: Table = {
     "_to_copy clone": _copy,
     "copy_": _copy_into,
     "index": _index,
+    "_fft_c2c": _complex_fft,
     "bitwise_and logical_and bitwise_and_ logical_and_ __and__": partial(_of_booleans, "minimum"),
     "bitwise_or logical_or bitwise_or_ logical_or_ __or__": partial(_of_booleans, "maximum"),
     "bitwise_xor logical_xor": partial(_of_booleans, "not_equal"),

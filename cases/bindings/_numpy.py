@@ -169,11 +169,13 @@ def top_level(whole: str, real: str, is_stable: bool = True) -> Table:
         **{name: _plain(ops.unary(op)) for name, op in _UNARY.items()},
         **{name: _plain(ops.binary(op)) for name, op in _BINARY.items()},
         "amax": partial(_choosing, "max"),
+        "amin": partial(_choosing, "min"),
         "matmul": _matmul,
         "einsum": _einsum,
         "where": ops.where,
         "nonzero argwhere": lambda a: ops.nonzero(a),
         "concatenate": lambda arrays, axis=0: ops.concatenate(arrays, axis),
+        "stack": lambda arrays, axis=0: ops.stack(arrays, axis),
         "roll": lambda a, shift, axis=None: ops.roll(a, shift, axis),
         "pad": _pad,
         "take_along_axis": lambda arr, indices, axis=-1: ops.gather(arr, indices, axis),
@@ -196,7 +198,7 @@ def top_level(whole: str, real: str, is_stable: bool = True) -> Table:
 #: Both functions and an array's methods.
 METHODS: Table = {
     **{name: partial(_summing, name) for name in ("sum", "mean", "prod")},
-    **{name: partial(_choosing, name) for name in ("max", "any")},
+    **{name: partial(_choosing, name) for name in ("max", "min", "any")},
     **{name: partial(_spread, name) for name in ("var", "std")},
     **{name: partial(_scan, name) for name in ("cumsum", "cumprod")},
     "argmax": lambda a, axis=None, *, keepdims=False: ops.argmax(a, axis, keepdims),
@@ -225,6 +227,7 @@ LINALG: Table = {
 }
 FFT: Table = {
     "fft": lambda a, n=None, axis=-1, norm=None: ops.fft(a, n, axis, norm),
+    "ifft": lambda a, n=None, axis=-1, norm=None: ops.ifft(a, n, axis, norm),
     "rfft": lambda a, n=None, axis=-1, norm=None: ops.real_fft("rfft", a, n, axis, norm),
     "irfft": lambda a, n=None, axis=-1, norm=None: ops.real_fft("irfft", a, n, axis, norm),
     "fftn": lambda a, s=None, axes=None, norm=None: ops.fftn(a, s, axes, norm),

@@ -1,7 +1,8 @@
 """The calls of ops on tensors, from arguments that are the same in every framework."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -262,10 +263,36 @@ def _arrays_in(index: Any) -> dict[int, Any]:
     return {at - len(parts) if ... in parts[:at] else at: one for at, one in chosen}
 
 
+def by_several(x: Seen, arrays: Mapping[int, Any]) -> Call:
+    """x with an array of indices for each of two or three axes, in their order."""
+    need(all(isinstance(one, Seen) for one in arrays.values()), "a number, a slice or a list among several indices")
+    need(all(one.ndim and "int" in one.dtype for one in arrays.values()), "a mask or a number among several indices")
+    need(all(one.dtype != "uint8" for one in arrays.values()), "bytes as indices, which torch takes for a mask")
+    need(len(arrays) <= 3, "more than three arrays of indices")
+    axes, named = (
+        [axis % x.ndim for axis in arrays],
+        dict(zip(("first", "second", "third"), arrays.values(), strict=False)),
+    )
+    count = math.prod(np.broadcast_shapes(*(one.shape for one in named.values())))
+    steps = tuple(after - before for before, after in itertools.pairwise(axes))
+
+    def are_inside() -> dict[str, Any]:
+        for axis, one in arrays.items():
+            _within(one, -x.shape[axis], x.shape[axis])
+        return {}
+
+    params = {"axis": axes[0], "step": steps, "arrays": len(named), "count": count}
+    return Call("index", {"x": x, **named}, params, dict.fromkeys(named, (count,))).with_data(are_inside)
+
+
 def indexed(x: Seen, index: Any, reach: str = "inside") -> Call:
     """x[index]. The recorder passes over indices that make a view."""
-    (axis, one), *more = _arrays_in(index).items()
-    need(not more and isinstance(one, Seen), "several indices, or a list")
+    arrays = _arrays_in(index)
+    if len(arrays) > 1:
+        need(... not in index[1:-1] or len(index) <= x.ndim, "an ellipsis that stands for no axis")
+        return by_several(x, arrays)
+    ((axis, one),) = arrays.items()
+    need(isinstance(one, Seen), "a list of indices")
     if one.dtype != "bool":
         return take(x, one, axis, reach)
     need(one.shape == x.shape, "a mask for some of the axes")
@@ -294,6 +321,19 @@ def concatenate(arrays: Sequence[Seen], axis: int) -> Call | None:
     call = call.with_data(lambda: {"other": Seen.of(np.concatenate([y.array for y in arrays[1:]], axis), other.dtype)})
     call = call.problem_lacks("arrays of several dtypes", any(one.dtype != other.dtype for one in more))
     return call.case_lacks("more than two arrays", more)
+
+
+def stack(arrays: Sequence[Seen], axis: int) -> Call | None:
+    """One array is only copied. More than two are judged as their concatenation along the new axis."""
+    if len(arrays) < 2:
+        return None
+    x, other, *more = arrays
+    call, new = Call("stack", {"x": x, "other": other}, {"axis": axis}), axis % (x.ndim + 1)
+    if not more:
+        return call
+    joined = concatenate([one.reshaped([*one.shape[:new], 1, *one.shape[new:]]) for one in arrays], new)
+    assert joined
+    return call.case_lacks("more than two arrays").judged_as(joined)
 
 
 def slice_scatter(x: Seen, other: Seen, axis: int, start: Any) -> Call:
@@ -354,6 +394,10 @@ def fft(x: Seen, n: int | None, axis: int, scaling: str | None) -> Call:
     return call.case_lacks("a length of its own", n not in (None, x.shape[axis])).case_lacks(
         "a scaling", scaling not in (None, "backward")
     )
+
+
+def ifft(x: Seen, n: int | None, axis: int, scaling: str | None) -> Call:
+    return along("ifft", x, axis, points=0 if n in (None, x.shape[axis]) else n, scaling=scaling or "backward")
 
 
 def real_fft(op: str, x: Seen, n: int | None, axis: int, scaling: str | None) -> Call:

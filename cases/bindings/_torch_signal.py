@@ -73,6 +73,7 @@ def _istft(
 
 _FFT: Table = {
     "fft": lambda x, n=None, dim=-1, norm=None: ops.fft(x, n, dim, norm),
+    "ifft": lambda x, n=None, dim=-1, norm=None: ops.ifft(x, n, dim, norm),
     "rfft": lambda x, n=None, dim=-1, norm=None: ops.real_fft("rfft", x, n, dim, norm),
     "irfft": lambda x, n=None, dim=-1, norm=None: ops.real_fft("irfft", x, n, dim, norm),
     "fftn": lambda x, s=None, dim=None, norm=None: ops.fftn(x, s, dim, norm),

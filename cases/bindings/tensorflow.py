@@ -23,7 +23,7 @@ _BINARY = renamed("""
     add subtract multiply divide truediv:divide pow:power floormod:remainder floordiv:floor_divide maximum minimum atan2
     xlogy igamma:gammainc less less_equal greater greater_equal equal not_equal
 """)
-_REDUCTIONS = renamed("sum mean prod max any logsumexp variance:var std")
+_REDUCTIONS = renamed("sum mean prod max min any logsumexp variance:var std")
 _SCANS = renamed("cumsum cumprod cumulative_logsumexp:logcumsumexp")
 
 
@@ -154,6 +154,16 @@ def _scatter(op: str, params: dict[str, str], tensor: Seen, indices: Seen, updat
     return ops.scatter(op, tensor, axis, index, updates, "elements", **params).problem_lacks("an index for each axis")
 
 
+def _gather_nd(params: Seen, indices: Seen, batch_dims: int = 0) -> Call:
+    """The last axis of `indices` has an index for each of the leading axes."""
+    need(not batch_dims, "batch_dims")
+    arrays = [
+        Seen(indices.shape[:-1], indices.dtype, values=None if indices.values is None else indices.array[..., at])
+        for at in range(indices.shape[-1])
+    ]
+    return ops.indexed(params, tuple(arrays))
+
+
 def _boolean_mask(tensor: Seen, mask: Seen) -> Call:
     need(tensor.shape == mask.shape, "a mask for some of the axes")
     return Call("masked_select", {"x": tensor, "mask": mask})
@@ -186,6 +196,8 @@ _TOP: Table = {
     "where": lambda condition, x=None, y=None: ops.where(condition, x, y),
     "boolean_mask": _boolean_mask,
     "concat": lambda values, axis: ops.concatenate(values, axis),
+    "stack": lambda values, axis=0: ops.stack(values, axis),
+    "gather_nd": _gather_nd,
     "roll": lambda input, shift, axis: ops.roll(input, shift, axis),
     "pad": lambda tensor, paddings, mode="CONSTANT", constant_values=0: nn.pad(tensor, paddings, mode, constant_values),
     "gather": lambda params, indices, *, axis=0: ops.take(params, indices, axis or 0),
@@ -250,6 +262,7 @@ _LINALG: Table = {
 }
 _SIGNAL: Table = {
     "fft": lambda input: ops.fft(input, None, -1, None),
+    "ifft": lambda input: ops.ifft(input, None, -1, None),
     "fft2d": lambda input: ops.fftn(input, None, (-2, -1), None),
     "fft3d": lambda input: ops.fftn(input, None, (-3, -2, -1), None),
     "rfft": lambda input_tensor, fft_length=None: ops.real_fft(

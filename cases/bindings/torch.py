@@ -66,7 +66,7 @@ _NO_MATTER = ("out", "inplace", "_stacklevel", "check_errors", "device", "requir
 def under_autocast(call: Call, lowered: str, result: str) -> Call:
     """The call as its kernel gets it."""
     floats = {name: x for name, x in call.operands.items() if isinstance(x, Seen) and x.dtype in REALS[:3]}
-    is_promotion = call.op in ("where", "concatenate") or "a" in floats
+    is_promotion = call.op in ("where", "concatenate", "stack") or "a" in floats
     is_widened = result == "float32" and not (is_promotion and any(x.dtype not in HALVES for x in floats.values()))
     if call.op == "cast" or not (call.op in _LOWERED or is_widened):
         return call
@@ -109,6 +109,19 @@ def _divide(a: Any, b: Any, rounding_mode: str | None = None) -> Call:
     return ops.binary("floor_divide" if rounding_mode else "divide")(a, b)
 
 
+def _fused(op: str, params: dict[str, float], **operands: Any) -> Call:
+    """Some kernels round a tensor with no axes to the dtype of the others, which shows where the terms cancel."""
+    arrays = [x for x in operands.values() if isinstance(x, Seen)]
+    dtypes = {x.dtype for x in arrays if x.shape}
+    may_be_rounded = dtypes and any(x.dtype not in dtypes for x in arrays)
+    return ops.elementwise(op, params, **operands).problem_lacks("a single number of another dtype", may_be_rounded)
+
+
+def _added(op: str, x: Seen, tensor1: Seen, tensor2: Seen, *, value: float = 1) -> Call:
+    need(isinstance(value, int | float), "a value that is no real number")
+    return _fused(op, {"value": float(value)}, a=x, b=tensor1, c=tensor2)
+
+
 def _reduction(op: str, x: Seen, dim: Any = None, keepdim: bool = False, dtype: str | None = None) -> Call:
     whole = op == "prod" and dim is None
     return ops.converted(ops.reduction(op, ops.flat(x) if whole else x, dim, keepdim), dtype)
@@ -124,8 +137,7 @@ def _spread(
 def _extreme(name: str, x: Seen, dim: Any = None, keepdim: bool = False, b: Seen | None = None) -> Call:
     if other := dim if isinstance(dim, Seen) else b:
         return ops.binary(f"{name}imum")(x, other)
-    need(name == "max", "no op")
-    call = ops.reduction("max", x, dim, keepdim)
+    call = ops.reduction(name, x, dim, keepdim)
     return call if dim is None else ops.with_indices(call, x, dim).case_lacks("indices")
 
 
@@ -221,6 +233,9 @@ _ELEMENTWISE: Table = {
     "add": partial(_scaled, "add"),
     "sub subtract": partial(_scaled, "subtract"),
     "div divide": _divide,
+    "lerp": lambda x, end, weight: _fused("lerp", {}, a=x, b=end, weight=weight),
+    "addcmul": partial(_added, "addcmul"),
+    "addcdiv": partial(_added, "addcdiv"),
     "square": lambda x: ops.binary("power")(x, 2),
     "clip clamp clamp_min": lambda x, min=None, max=None: ops.clip(x, min, max),
     "clamp_max": lambda x, max: ops.clip(x, None, max),
@@ -241,7 +256,7 @@ _ELEMENTWISE: Table = {
     },
 }
 _GENERAL: Table = {
-    **{name: partial(_reduction, op) for name, op in renamed("sum mean prod any logsumexp amax:max").items()},
+    **{name: partial(_reduction, op) for name, op in renamed("sum mean prod any logsumexp amax:max amin:min").items()},
     **{name: partial(_spread, name) for name in ("var", "std")},
     **{name: partial(_extreme, name) for name in ("max", "min")},
     "norm": _norm,
@@ -274,6 +289,7 @@ _GENERAL: Table = {
     ).but_for("step", step != 1),
     "roll": lambda x, shifts, dims=None: ops.roll(x, shifts, dims),
     "cat concat concatenate": lambda tensors, dim=0: ops.concatenate(tensors, dim),
+    "stack": lambda tensors, dim=0: ops.stack(tensors, dim),
     "arange": lambda start=0, end=None, step=1, dtype=None: ops.arange(start, end, step, dtype, ("int64", "float32")),
     "linspace": lambda start, end, steps, dtype=None: ops.linspace(start, end, steps, dtype, "float32"),
     "_weight_norm": lambda x, w, dim=0: Call("weight_norm", {"x": x, "w": w}, {"axis": dim}).with_options(

@@ -41,3 +41,9 @@ def places(xp: Tensor, index: Tensor, axis: int, per: str, rank: int) -> tuple[T
         return (*[slice(None)] * (axis % rank), index)
     others = [xp.arange(size).reshape([-1] + [1] * (rank - at - 1)) for at, size in enumerate(index.shape)]
     return (*others[: axis % rank], index, *others[axis % rank + 1 :])
+
+
+def brackets(arrays: Sequence[Tensor], axes: Sequence[int]) -> tuple[Tensor, ...]:
+    """What goes between the brackets, to index each of these axes by its array."""
+    by_axis = dict(zip(axes, arrays))
+    return tuple(by_axis.get(axis, slice(None)) for axis in range(max(axes) + 1))

@@ -1,13 +1,14 @@
 """Functions of two operands, and `clip`. A row gives the dtypes, and any domains other than −4 to 4."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from conformance import Array, Case, Inputs, Param, grid
+from conformance import Array, Case, Grid, Inputs, Param, cycle, grid
 from conformance.dtypes import HALVES
 
-from .._usual import EVERY, FLOATS, NUMBERS, WHOLE, WITH_COMPLEX
+from .._usual import BOTH_WAYS, EVERY, FLOATS, NUMBERS, WHOLE, WITH_COMPLEX
 from ._elements import USUAL, function, mixed, oversized, scalars
 
 _ARITHMETIC, _POSITIVE = (*WITH_COMPLEX, *WHOLE), (0.25, 4)
@@ -55,10 +56,24 @@ def _ordered(case: Case, operands: dict[str, Array]) -> Inputs:
     return Inputs({"x": x, "low": low, "high": high})
 
 
+def _complex_products() -> Iterator[Grid]:
+    """A rotary embedding turns each head by the same angles, and a filter has one spectrum for a whole batch."""
+    ways = [{"b.shape": "5x1x33"}, {"b.layout": "conjugated"}, {"b.dtype": "float32"}, {"b.value": "0.5"}]
+    both = cycle(["complex64", "complex128"])
+    yield grid("standard", "complex factors", kind="normal", shape="2x5x3x33", way=ways, mode=BOTH_WAYS, dtype=both)
+    views = ["conjugated", "transposed", "unaligned"]
+    yield grid("standard", "complex views", kind="normal", shape="3x5x33", layout=views, dtype=both)
+
+
 OPS = [
     binary("add", "a + b", _ARITHMETIC, more=lambda: [scalars("0.5"), mixed(), *oversized()], linear=True),
     binary("subtract", "a − b", _ARITHMETIC, more=lambda: [scalars("3")], linear=True),
-    binary("multiply", "a b", _ARITHMETIC, more=lambda: [scalars("-0.0", "3"), mixed()]),
+    binary(
+        "multiply",
+        "a b",
+        (*_ARITHMETIC, "complex128"),
+        more=lambda: [scalars("-0.0", "3"), mixed(), *_complex_products()],
+    ),
     binary("divide", "a / b", WITH_COMPLEX, USUAL, (1, 4), more=lambda: [scalars("3", "-0.0"), mixed()]),
     binary(
         "power",

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from conformance import Axis, Case, Grid, Inputs, Param, grid
+from conformance import Axis, Case, Grid, Inputs, Param, Trait, grid
 from conformance.case.params import broadcast_together
 from conformance.inputs.tensors import tensor
 
 from .._tensors import AXIS, Requirements, axis_name, has_axis, operand, tensor_op
 from .._unread import UNREAD, can_fill, unread_slots, with_unread
-from .._usual import BOTH_WAYS, EVERY, MIDDLE, launches, usual, widths
+from .._usual import BOTH_WAYS, EVERY, MIDDLE, brief, launches, usual, widths
 from ._indices import COPIED, along
 
 _KEPT = ("random", "alternate", "none", "all")
@@ -114,6 +114,29 @@ def _join_grids() -> Iterator[Grid]:
     yield from launches(["{n}x2", MIDDLE, "2x2x{n}"], ["{n}x64", "2x64x{n}"])
 
 
+def _stack_inputs(case: Case, rng: Generator) -> Inputs:
+    x = tensor(rng, case.kind, case.shape, case.dtype)
+    return Inputs({"x": x, "other": operand(case, rng, "other", case.shape, case.kind)})
+
+
+def _stack_requires(case: Case) -> Requirements:
+    yield -len(case.shape) - 1 <= case["axis"] <= len(case.shape), "an axis that the result has"
+    yield case.shape_of("other", case.shape) == case.shape, "arrays of one shape"
+
+
+def _stack_axes(case: Case) -> list[Axis]:
+    new, own = case["axis"] % (len(case.shape) + 1), range(len(case.shape)) if _is_plain(case) else ()
+    return [Axis(axis_name(case, at), at, {"x": at, "other": at}, at + (at >= new)) for at in own]
+
+
+def _stack_grids() -> Iterator[Grid]:
+    """A rotary embedding interleaves along a new last axis, and a norm of gradients stacks single numbers."""
+    yield from brief("5x33", EVERY, COPIED, [{"axis": 1}, {"axis": -1}, "0d", {"shape": "3x1025", "axis": 2}])
+    others = [{"shape": "0x5"}, {"other.layout": "transposed"}, {"dtype": "float16", "other.dtype": "float32"}]
+    yield grid("standard", "empty and unlike arrays", kind="normal", shape="5x33", dtype="float32", other=others)
+    yield from launches(["{n}x2", {"shape": "2x{n}", "axis": "-1"}], ["{n}x64"], growth=2, blocks=[1])
+
+
 def _overwrite_requires(case: Case) -> Requirements:
     yield from _join_requires(case)
     yield 0 <= case["start"] <= case.shape[case["axis"]] - case["others"], "slices that lie inside x"
@@ -176,6 +199,20 @@ OPS = [
         requires=_join_requires,
         params={**AXIS, "others": Param(3, in_operands=True)},
         inputs=_join_inputs,
+        kinds=COPIED,
+        dtypes=EVERY,
+        operands=["x", "other"],
+        linear=True,
+    ),
+    tensor_op(
+        "stack",
+        "x and another array, side by side along a new axis",
+        _stack_grids,
+        axes=_stack_axes,
+        requires=_stack_requires,
+        params={"axis": Param(0)},
+        traits={"along": Trait(lambda case: 2)},
+        inputs=_stack_inputs,
         kinds=COPIED,
         dtypes=EVERY,
         operands=["x", "other"],

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .._usual import (
     NUMBERS,
     WHOLE,
     WITH_COMPLEX,
+    brief,
     launches,
     long_sums,
     usual,
@@ -68,7 +70,7 @@ def _reduction(
     def requires(case: Case) -> Requirements:
         yield from has_axis(case)
         yield (
-            reduced_count(case) > 0 or (name != "max" and case.get("norm_order") != "infinity"),
+            reduced_count(case) > 0 or (name not in ("max", "min") and case.get("norm_order") != "infinity"),
             "something to choose from",
         )
         yield 0 <= case.get("correction", 0) < max(reduced_count(case), 1), "a correction below the number of terms"
@@ -108,6 +110,16 @@ def _reduction(
     )
 
 
+def _min_grids() -> Iterator[Grid]:
+    """Its kernels are those of `max` with another comparison, and another first value, which `positive` tries."""
+    ways = [{"axis": -1, "keepdims": False}, {"axis": "0x2"}, {"kind": "ties"}, "3x1", "3x1025"]
+    yield from brief("4x33x5", NUMBERS, ("normal", "positive", *SPECIAL, "extremes"), ways)
+    yield grid("standard", "NaN in a long row", kind="nan", shape="3x1025", dtype=FLOATS[:3])
+    yield grid("standard", "a long row", kind="positive", shape="2x1048577", dtype="float32")
+    yield from launches(["{n}x4", MIDDLE, "2x4x{n}"], ["{n}x256"], blocks=[1])
+
+
+_MIN = _reduction("min", "minima, or NaN beside one", NUMBERS, (*_ALL_KINDS, "extremes"), linear=True)
 OPS = [
     _reduction("mean", "means", WITH_COMPLEX, linear=True),
     _reduction(
@@ -145,6 +157,7 @@ OPS = [
         gradients=["normal", "ties"],
         linear=True,
     ),
+    replace(_MIN, grids=_min_grids),
     _reduction(
         "any", "whether any element is not zero", EVERY, ("normal", "positive", "nan", "subnormal"), _rarely_true, ()
     ),

@@ -1,4 +1,7 @@
-"""Fourier transforms of real signals, and over several axes. `points` is the signal's length, if it is not 0."""
+"""Fourier transforms of real signals, back from a spectrum, and over several axes.
+
+`points` is the signal's length, if it is not 0.
+"""
 
 from collections.abc import Iterator
 
@@ -9,7 +12,7 @@ from conformance import Axis, Case, Grid, Inputs, Param, Settings, grid
 from conformance.inputs.tensors import tensor
 
 from .._tensors import Requirements, axis_name, has_axis, other_axes, tensor_op
-from .._usual import LAST, MIDDLE, launches, usual, widths
+from .._usual import LAST, MIDDLE, brief, launches, usual, widths
 
 _REAL, _COMPLEX = ("float32", "float64"), ("complex64", "complex128")
 _KINDS = ("normal", "offset", "large", "small")
@@ -57,6 +60,23 @@ def _irfft_grids() -> Iterator[Grid]:
     )
 
 
+def _ifft_length(case: Settings) -> int:
+    return int(case["points"] or case.shape[case["axis"]])
+
+
+def _ifft_requires(case: Case) -> Requirements:
+    yield from has_axis(case)
+    yield all(case.shape) and _ifft_length(case) > 0, "an input and an output that are not empty"
+
+
+def _ifft_grids() -> Iterator[Grid]:
+    ways = [{"axis": 0}, {"points": 20}, {"points": 65}, *_SCALINGS, "3x1024", "3x1031"]
+    yield from brief("4x5x33", (*_COMPLEX, *_REAL), ["normal"], ways)
+    yield grid("standard", "a conjugate", kind="normal", shape="4x5x33", layout="conjugated", dtype="complex64")
+    yield grid("standard", "one point, and many", kind="normal", shape=["3x1", "2x65537"], dtype="complex64")
+    yield from launches(["{n}x4", MIDDLE, LAST], ["{n}x256"], dtype="complex64", huge_dtype="complex64", blocks=[1])
+
+
 def _fftn_grids() -> Iterator[Grid]:
     sizes = ["1x1", "32x32", "3x31x129", {"shape": "3x4x5x6", "rank": 4}]
     yield from usual("4x6x10", (*_COMPLEX, *_REAL), ["normal"], sizes=sizes, options=[{"rank": 3}, *_SCALINGS])
@@ -89,6 +109,18 @@ OPS = [
         options=lambda case: {"n": _length(case)},
         kinds=("normal", "ignored-parts"),
         dtypes=_COMPLEX,
+        linear=True,
+    ),
+    tensor_op(
+        "ifft",
+        "the inverse Fourier transform along an axis",
+        _ifft_grids,
+        axes=other_axes,
+        requires=_ifft_requires,
+        params=_PARAMS,
+        options=lambda case: {"n": _ifft_length(case)},
+        kinds=["normal"],
+        dtypes=(*_COMPLEX, *_REAL),
         linear=True,
     ),
     tensor_op(

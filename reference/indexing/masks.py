@@ -1,4 +1,4 @@
-"""NumPy's boolean indexing, `where`, `concatenate` and assignment to a slice."""
+"""NumPy's boolean indexing, `where`, `concatenate`, `stack` and assignment to a slice."""
 
 import numpy as np
 
@@ -53,6 +53,12 @@ REFERENCES = {
         Exact(),
         lambda dx, dother, *, axis: np.concatenate([dx, dother], axis),
         _split,
+    ),
+    "stack": Reference(
+        lambda x, other, *, axis: np.stack([x, other], axis),
+        Exact(),
+        lambda dx, dother, *, axis: np.stack([dx, dother], axis),
+        lambda dy, *, axis: {"x": np.asarray(dy.take(0, axis)), "other": np.asarray(dy.take(1, axis))},
     ),
     "slice_scatter": Reference(
         _overwritten,

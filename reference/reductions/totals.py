@@ -72,7 +72,7 @@ def _others(r: Rows, y: Bounded) -> Bounded:
 
 
 def _shares(r: Rows, chosen: Array) -> Array:
-    """All the frameworks divide a maximum's gradient evenly among its ties."""
+    """All the frameworks divide the gradient of a maximum or a minimum evenly among its ties."""
     return np.asarray(chosen / r.total(chosen))
 
 
@@ -125,6 +125,7 @@ REFERENCES = {
         _prod, _others, _prod_terms, lambda r: np.asarray(leaves_the_range(r.x, -1, r.precision).any(-1))
     ),
     "max": reduction(lambda r: r.x.max(-1, keepdims=True), lambda r, y: r.exact(_shares(r, r.x == y.value))),
+    "min": reduction(lambda r: r.x.min(-1, keepdims=True), lambda r, y: r.exact(_shares(r, r.x == y.value))),
     "any": reduction(lambda r: np.asarray(r.x.any(-1, keepdims=True))),
     "logsumexp": reduction(_logsumexp, lambda r, y: (r.x - y).exp(), _logsumexp_terms),
     "vector_norm": reduction(_norm, _norm_slopes, _norm_terms),

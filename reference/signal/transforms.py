@@ -44,6 +44,15 @@ def _irfft_gradient(x: Array, dy: Array, precision: Precision, *, axis: int, sca
     return irfft_adjoint(dy, axis, precision, scaling).moved(lambda part: resized(part, x.shape[axis], axis))
 
 
+def _ifft(x: Array, precision: Precision, n: int, axis: int, scaling: str) -> Bounded:
+    return transformed(scipy.fft.ifft(x, n, axis, scaling), (axis,), n, precision)
+
+
+def _ifft_gradient(x: Array, dy: Array, precision: Precision, *, n: int, axis: int, scaling: str) -> Bounded:
+    found = transformed(scipy.fft.fft(dy, n, axis, ADJOINT[scaling]), (axis,), n, precision)
+    return found.moved(lambda part: resized(part, x.shape[axis], axis))
+
+
 def _fftn(x: Array, precision: Precision, rank: int, scaling: str, is_inverse: bool = False) -> Bounded:
     axes, transform = tuple(range(-rank, 0)), scipy.fft.ifftn if is_inverse else scipy.fft.fftn
     return transformed(transform(x, None, axes, scaling), axes, math.prod(x.shape[-rank:]), precision)
@@ -62,6 +71,13 @@ REFERENCES = {
         Accumulated(),
         lambda dx, precision, *, n, axis, scaling: _irfft(dx, precision, n, axis, scaling),
         _irfft_gradient,
+        splits=other_lines,
+    ),
+    "ifft": Reference(
+        lambda x, precision, *, n, axis, scaling: spectrum(_ifft(x, precision, n, axis, scaling)),
+        Accumulated(),
+        lambda dx, precision, *, n, axis, scaling: _ifft(dx, precision, n, axis, scaling),
+        _ifft_gradient,
         splits=other_lines,
     ),
     "fftn": Reference(

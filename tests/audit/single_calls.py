@@ -34,6 +34,6 @@ def assert_judges_each_output(op, *args, outputs=None, kernel=None, **kwargs):
         y.copy_(old)[tuple(place)] = torch.nan
         found = pending.judge(result)
         assert found.state is State.WRONG
-        assert f"{place} is nan" in found.worst
+        assert f"{place} is {'(' * y.is_complex()}nan" in found.worst
         y.copy_(old)
     return sound

@@ -112,7 +112,12 @@ LARGE = {
     "_softmax_backward_data": (lambda: (drawn(400, 300), drawn(400, 300).softmax(0), 0, torch.float32), "softmax"),
     "embedding_dense_backward": (lambda: (drawn(900, 400), torch.arange(900) % 50, 50, 3, False), "embedding"),
     "silu_backward": (lambda: (drawn(200, 300), drawn(300)), ""),
-    "addcmul": (lambda: tuple(drawn(3, 150_001)), ""),
+    "addcmul": (lambda: tuple(drawn(3, 150_001)), "addcmul"),
+    "amin": (lambda: (drawn(900, 400), [1]), "min"),
+    "stack": (lambda: (list(drawn(2, 400, 300)), -1), "stack"),
+    "stack, of three": (lambda: (list(drawn(3, 400, 300)), 1), "concatenate"),
+    "_fft_c2c": (lambda: (torch.view_as_complex(drawn(900, 400, 2)), [1], 2, False), "ifft"),
+    "_fft_c2c, forward": (lambda: (torch.view_as_complex(drawn(900, 400, 2)), [0], 1, True), "fft"),
     "slice_backward": (lambda: (drawn(300, 100), [300, 200], 1, 0, 200, 2), ""),
 }
 

@@ -9,6 +9,10 @@ AXIS = "one(0, 1, -1)"
 _SOFTMAX = f"x(3, 5), {AXIS} | x(7), 0"
 _TRANSFORM = f"x(4, 10), one(None, 7, 12), {AXIS}, one(None, 'ortho', 'forward')"
 _NORM = f"x(3, 5), one(None, 1, 2), one(None, 0, (0, 1)), {FLAG}"
+_SEVERAL = (
+    "x(4, 5), (i(4, 3, 1), i(5, 6) - 5) | x(3, 4, 5), (..., i(4, 6), i(5, 6)) | x(3, 4, 5), (i(3, 6), ..., i(5, 6))"
+    " | x(2, 3, 4, 5), (slice(None), i(3, 6), slice(None), i(5, 6)) | x(2, 3, 4, 5), (i(2, 6), i(3, 6), ..., i(5, 1))"
+)
 
 SHARED = {
     "matmul __matmul__ __rmatmul__": "x(4, 4), x(4, 4) | x(4), x(4) | x(2, 1, 4, 4), x(4) | x(4), x(3, 4, 4)",
@@ -28,6 +32,8 @@ SHARED = {
     "matrix_power": "spd(4), one(-2, 0, 5)",
     "qr": "x(5, 3)",
     "fft": _TRANSFORM.replace("x(", "c("),
+    "ifft": _TRANSFORM.replace("x(", "c(") + " | x(4, 10)",
+    "stack": "[x(2, 3), x(2, 3)] | [x(2, 3), x(2, 3)], one(1, 2, -1) | [x(3), x(3), x(3)], -1 | [x(), x(), x()]",
     "rfft": _TRANSFORM,
     "irfft": _TRANSFORM.replace("x(", "c("),
     "fftn fft2": "c(3, 4, 5) | c(3, 4, 5), norm='ortho'",
@@ -41,7 +47,7 @@ SHARED = {
 }
 
 NUMPY = SHARED | {
-    "sum mean prod max amax var std": f"x(3, 5) | x(3, 5), {AXIS}, keepdims={FLAG} | x(2, 3, 4), (0, 2)",
+    "sum mean prod max amax min amin var std": f"x(3, 5) | x(3, 5), {AXIS}, keepdims={FLAG} | x(2, 3, 4), (0, 2)",
     "var std": f"x(3, 5) | x(3, 5), {AXIS}, ddof=1, keepdims={FLAG}",
     "any": f"x(3, 5) > 1, one(None, 0), keepdims={FLAG}",
     "logsumexp argmax median": f"x(3, 6) | x(3, 6), one(None, 0, -1), keepdims={FLAG}",
@@ -52,7 +58,7 @@ NUMPY = SHARED | {
     "clip": "x(3, 5), -0.3, 0.4 | x(3, 5), None, 0.1",
     "take": "x(4, 5), i(4, 2, 3), one(None, 0, 1) | x(4, 5), i(9, 6), 0, mode=one('wrap', 'clip')",
     "take_along_axis": "x(4, 5), i(4, 3, 5), 0",
-    "__getitem__": "x(4, 5), i(4, 3)",
+    "__getitem__": f"x(4, 5), i(4, 3) | {_SEVERAL}",
     "astype": "x(3), np.float16",
     "dot": "x(3, 4), x(4) | x(2, 3, 4), x(5, 4, 2)",
     "concatenate": "[x(2, 3), x(4, 3), x(1, 3)] | [x(2, 3), x(2, 1)], -1",
@@ -104,9 +110,11 @@ TORCH = SHARED | {
         for names, text in _FOR_RANK.items()
         for rank in (1, 2, 3)
     },
-    "sum mean amax": f"x(3, 5) | x(3, 5), dim={AXIS}, keepdim={FLAG} | x(2, 3, 4), (0, 2)",
+    "sum mean amax amin": f"x(3, 5) | x(3, 5), dim={AXIS}, keepdim={FLAG} | x(2, 3, 4), (0, 2)",
     "prod max median argmax": f"x(3, 6) | x(3, 6), {AXIS}, {FLAG}",
-    "min": "x(3, 5), x(5)",
+    "min": f"x(3, 5), x(5) | x(3, 6) | x(3, 6), {AXIS}, {FLAG}",
+    "lerp": "x(3, 5), x(5), one(0, 0.1, 1, 1.5) | x(3, 5), x(3, 5), weight=x(3, 1) | x(3, 5), x(5), p()",
+    "addcmul addcdiv": "x(3, 5), x(5), p(3, 1) | x(3, 5), x(3, 5).bfloat16(), p(5), value=one(2, -0.01)",
     "logsumexp": f"x(3, 5), {AXIS}, {FLAG}",
     "any": f"x(3, 5) > 1 | x(3, 5) > 1, {AXIS}",
     "var std": f"x(3, 5) | x(3, 5), {AXIS}, correction=one(0, 1, 0.5), keepdim={FLAG} | x(3, 5), False",
@@ -130,7 +138,7 @@ TORCH = SHARED | {
     "type_as": "x(3), i(2, 1)",
     "half bfloat16 double cfloat cdouble bool byte char short int long": "9 * p(5)",
     "float": "i(9, 5)",
-    "__getitem__": "x(4, 5), i(4, 2, 3) | x(4, 5), (slice(None), i(5, 3)) | x(4, 5), x(4, 5) > 0",
+    "__getitem__": "x(4, 5), i(4, 2, 3) | x(4, 5), (slice(None), i(5, 3)) | x(4, 5), x(4, 5) > 0 | " + _SEVERAL,
     "masked_select": "x(4, 5), x(4, 5) > 0",
     "masked_fill": "x(4, 5), x(5) > 0, one(0, 0.1, -1e9) | x(4, 5), x(4, 5) > 0, x() | i(9, 4, 5), x(5) > 0, 2.5",
     "index_select": f"x(4, 5), {AXIS}, i(4, 3)",
@@ -190,7 +198,7 @@ TORCH = SHARED | {
 
 _PADDING = "one('SAME', 'VALID')"
 TENSORFLOW = SHARED | {
-    "reduce_sum reduce_mean reduce_prod reduce_max reduce_logsumexp reduce_variance reduce_std": (
+    "reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_logsumexp reduce_variance reduce_std": (
         f"x(3, 5) | x(3, 5), {AXIS}, {FLAG}"
     ),
     "reduce_any": "x(3, 5) > 1, one(None, 0)",
@@ -205,6 +213,7 @@ TENSORFLOW = SHARED | {
     "pad": "x(3, 5), ((1, 2), (0, 1)), one('CONSTANT', 'REFLECT')",
     "gather": f"x(4, 5), i(4, 2, 3), axis={AXIS}",
     "take_along_axis": "x(4, 5), i(4, 3, 5), 0",
+    "gather_nd": "x(4, 5), i(4, 6, 1) | x(4, 5, 3), i(4, 2, 6, 2) | x(4, 5, 4), i(4, 6, 3)",
     "tensor_scatter_nd_update": "x(4, 5), i(4, 1, 1), x(1, 5)",
     "tensor_scatter_nd_add tensor_scatter_nd_max tensor_scatter_nd_min": "x(4, 5), i(4, 6, 1), x(6, 5)",
     "matmul": f"x(2, 4, 4), x(4, 4), {FLAG}, {FLAG}",
@@ -227,7 +236,7 @@ TENSORFLOW = SHARED | {
     "svd": f"x(5, 3), {FLAG}, {FLAG}",
     "cholesky_solve": "spd(4), x(4, 2)",
     "triangular_solve": f"spd(4), x(4, 2), {FLAG}, {FLAG}",
-    "fft fft2d fft3d irfft": "c(3, 4, 5)",
+    "fft ifft fft2d fft3d irfft": "c(3, 4, 5)",
     "rfft": "x(3, 10) | x(3, 10), [8]",
 }
 

@@ -72,6 +72,7 @@ def copied(value):
 
 def spoilt(got):
     """With the first output that has elements 10% off, or for whole numbers another."""
+    got = [y.resolve_conj() if hasattr(y, "resolve_conj") else y for y in got]
     outputs = [np.asarray(y.float() if "bfloat" in str(y.dtype) else y) for y in got]
     at = next(at for at, y in enumerate(outputs) if (y.size and y.any()) or at == len(outputs) - 1)
     y = outputs[at]

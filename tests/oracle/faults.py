@@ -91,6 +91,14 @@ def last_element_off(y):
     return y
 
 
+def second_conjugated(call, a, b):
+    return call(a, b.conj())
+
+
+def clamping_indices(call, x, *arrays):
+    return call(x, *(np.maximum(index, 0) for index in arrays))
+
+
 def basic_solution(call, a, b):
     m = a.shape[-2]
     x = np.zeros_like(call(a, b)[0])
@@ -281,6 +289,30 @@ FAULTS = [
     Fault("reciprocal", "the conjugate is dropped", f"dtype=complex64 {PLAIN}", "elements", output(0, np.conj)),
     Fault("masked_fill", "the mask is inverted", PLAIN, "exact", lambda call, x, mask, other: call(x, ~mask, other)),
     Fault("masked_fill", "−Inf is made finite", f"other.value=-inf {PLAIN}", "exact", output(0, np.nan_to_num)),
+    Fault("lerp", "the ends are swapped", PLAIN, "elements", lambda call, a, b, weight: call(b, a, weight)),
+    Fault(
+        "lerp", "the weight is clamped", f"weight.value=1.5 {PLAIN}", "elements", lambda call, a, b, _: call(a, b, 1)
+    ),
+    Fault("lerp", "NaN is hidden", f"kind=special {PLAIN}", "elements", hiding_nan),
+    *(
+        fault
+        for op in ("addcmul", "addcdiv")
+        for fault in (
+            Fault(op, "the value is ignored", f"value!=1 {PLAIN}", "elements", option(value=1)),
+            Fault(op, "a small step is lost", f"value=0.001 dtype=float32 {PLAIN}", "elements", option(value=0)),
+            Fault(op, "float32 weights pass through half", f"b.dtype=float16 {PLAIN}", "elements", tf32),
+        )
+    ),
+    Fault("multiply", "the second factor is conjugated", f"dtype=complex128 {PLAIN}", "elements", second_conjugated),
+    Fault("multiply", "double is computed in single", f"dtype=complex128 {PLAIN}", "elements", single),
+    Fault("min", "it starts from 0", f"kind=positive {PLAIN}", "exact", output(0, lambda y: np.minimum(y, 0))),
+    Fault("min", "NaN is passed over", f"kind=nan {PLAIN}", "exact", hiding_nan),
+    Fault("stack", "the arrays are swapped", PLAIN, "exact", lambda call, x, other: call(other, x)),
+    Fault("stack", "strides are ignored", f"layout=transposed {PLAIN}", "exact", ignoring_strides),
+    Fault("ifft", "no division by n", f"scaling=backward {PLAIN}", "elements", option(scaling="forward")),
+    Fault("ifft", "the input is conjugated", f"dtype=complex64 {PLAIN}", "elements", first_operand(np.conj)),
+    Fault("index", "negative indices are clamped", f"reach=negative {PLAIN}", "exact", clamping_indices),
+    Fault("index", "the tail is unwritten", f"count>65535 {PLAIN}", "exact", tail_unwritten),
     Fault("sort", "an index is given twice", f"kind=normal elements>30 {PLAIN}", "selection", entry(1, (..., 0), 1)),
     Fault("pad", "replicates for reflect", f"border=reflect {PLAIN}", "exact", option(numpy_mode="edge")),
     Fault(

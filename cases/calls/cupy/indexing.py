@@ -8,7 +8,7 @@ import cupy
 
 from conformance.worker.api import Tensor, call, calls, require
 
-from .._shapes import places
+from .._shapes import brackets, places
 
 
 @call
@@ -53,10 +53,12 @@ def scatter_reduce(x: Tensor, index: Tensor, source: Tensor, *, axis: int, per: 
 
 calls(
     masked_select=lambda x, mask: x[mask],
+    index=lambda x, *arrays, axes: x[brackets(arrays, axes)],
     gather=lambda x, index, *, axis: cupy.take_along_axis(x, index, axis),
     masked_fill=lambda x, mask, other: cupy.where(mask, other, x),
     where=lambda x, other, mask: cupy.where(mask, x, other),
     concatenate=lambda x, other, *, axis: cupy.concatenate([x, other], axis),
+    stack=lambda x, other, *, axis: cupy.stack([x, other], axis),
     arange=lambda like, *, start, stop, step, first, every: cupy.arange(start, stop, step, dtype=like.dtype)[
         first::every
     ],

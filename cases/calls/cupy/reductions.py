@@ -32,6 +32,7 @@ calls(
     std=lambda x, *, axes, keepdims, setting: cupy.std(x, tuple(axes), ddof=setting, keepdims=keepdims),
     prod=lambda x, *, axes, keepdims: cupy.prod(x, tuple(axes), keepdims=keepdims),
     max=lambda x, *, axes, keepdims: cupy.max(x, tuple(axes), keepdims=keepdims),
+    min=lambda x, *, axes, keepdims: cupy.min(x, tuple(axes), keepdims=keepdims),
     any=lambda x, *, axes, keepdims: cupy.any(x, tuple(axes), keepdims=keepdims),
     logsumexp=lambda x, *, axes, keepdims: special.logsumexp(x, tuple(axes), keepdims=keepdims),
     cumprod=lambda x, *, axis: cupy.cumprod(x, axis),

@@ -16,6 +16,7 @@ def fft(x: Tensor, *, axis: int) -> Tensor:
 calls(
     rfft=lambda x, *, n, axis, scaling: cupy.fft.rfft(x, n, axis, scaling),
     irfft=lambda x, *, n, axis, scaling: cupy.fft.irfft(x, n, axis, scaling),
+    ifft=lambda x, *, n, axis, scaling: cupy.fft.ifft(x, n, axis, scaling),
     fftn=lambda x, *, rank, scaling: cupy.fft.fftn(x, None, tuple(range(-rank, 0)), scaling),
     # SciPy's convention divides the spectra by the window's sum.
     stft=lambda x, window, *, n, hop: (

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from conformance.worker.api import Tensor, call, calls, require
 
-from .._shapes import places
+from .._shapes import brackets, places
 
 
 @call
@@ -36,10 +36,12 @@ calls(
     take=lambda x, index, *, axis, reach: jnp.take(x, index, axis, mode=reach if reach in ("wrap", "clip") else None),
     scatter=lambda x, index, source, *, axis, per: x.at[places(jnp, index, axis, per, x.ndim)].set(source),
     scatter_add=lambda x, index, source, *, axis, per: x.at[places(jnp, index, axis, per, x.ndim)].add(source),
+    index=lambda x, *arrays, axes: x[brackets(arrays, axes)],
     gather=lambda x, index, *, axis: jnp.take_along_axis(x, index, axis),
     masked_fill=lambda x, mask, other: jnp.where(mask, other, x),
     where=lambda x, other, mask: jnp.where(mask, x, other),
     concatenate=lambda x, other, *, axis: jnp.concatenate([x, other], axis),
+    stack=lambda x, other, *, axis: jnp.stack([x, other], axis),
     slice_scatter=lambda x, other, *, axis, start: jax.lax.dynamic_update_slice_in_dim(x, other, start, axis),
     arange=lambda like, *, start, stop, step, first, every: jnp.arange(start, stop, step, dtype=like.dtype)[
         first::every

@@ -27,6 +27,7 @@ calls(
     std=lambda x, *, axes, keepdims, setting: jnp.std(x, tuple(axes), ddof=setting, keepdims=keepdims),
     prod=lambda x, *, axes, keepdims: jnp.prod(x, tuple(axes), keepdims=keepdims),
     max=lambda x, *, axes, keepdims: jnp.max(x, tuple(axes), keepdims=keepdims),
+    min=lambda x, *, axes, keepdims: jnp.min(x, tuple(axes), keepdims=keepdims),
     any=lambda x, *, axes, keepdims: jnp.any(x, tuple(axes), keepdims=keepdims),
     logsumexp=lambda x, *, axes, keepdims: jax.nn.logsumexp(x, tuple(axes), keepdims=keepdims),
     cumprod=lambda x, *, axis: jnp.cumprod(x, axis),

@@ -22,6 +22,7 @@ def fftn(x: Tensor, *, rank: int, scaling: str) -> Tensor:
 calls(
     rfft=lambda x, *, n, axis, scaling: jnp.fft.rfft(x, n, axis, scaling),
     irfft=lambda x, *, n, axis, scaling: jnp.fft.irfft(x, n, axis, scaling),
+    ifft=lambda x, *, n, axis, scaling: jnp.fft.ifft(x, n, axis, scaling),
     # SciPy's convention divides the spectra by the window's sum.
     stft=lambda x, window, *, n, hop: (
         signal.stft(x, 1, window, n, n - hop, boundary=None, padded=False)[2] * window.sum()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
@@ -50,6 +52,15 @@ calls(
     compare=lambda a, b, *, relation: getattr(np, relation)(a, b),
     relu=lambda x: np.maximum(x, 0),
 )
+
+
+def _without_overflow(formula: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) -> Tensor:
+    """For a formula that NumPy has no function for, and that is linear in a and b. Halving them makes room."""
+    a, b = working(a), working(b)
+    y = formula(a, b)
+    return np.where(np.isfinite(y), y, 2 * formula(a / 2, b / 2))
+
+
 # These have no loops for half precision, or are worked out in single precision here.
 widening_calls(
     sigmoid=lambda x: special.expit(x),
@@ -69,6 +80,9 @@ widening_calls(
     i1e=lambda x: special.i1e(x),
     xlogy=lambda a, b: special.xlogy(a, b),
     gammainc=lambda a, b: special.gammainc(a, b),
+    lerp=lambda a, b, weight: _without_overflow(lambda a, b: a + weight * (b - a), a, b),
+    addcmul=lambda a, b, c, *, value: _without_overflow(lambda a, b: a + value * b * c, a, b),
+    addcdiv=lambda a, b, c, *, value: _without_overflow(lambda a, b: a + value * (b / c), a, b),
     rsqrt=lambda x: 1 / np.sqrt(working(x)),
     softplus=lambda x: -special.log_expit(-x),
     silu=lambda x: x * special.expit(x),

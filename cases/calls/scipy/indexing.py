@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.worker.api import Tensor, call, calls
 
-from .._shapes import places
+from .._shapes import brackets, places
 from ._half import stored_like, working
 
 
@@ -59,10 +59,12 @@ calls(
     take=lambda x, index, *, axis, reach: np.take(x, index, axis, mode=reach if reach in ("wrap", "clip") else "raise"),
     embedding=lambda x, index: x[index],
     masked_select=lambda x, mask: np.extract(mask, x),
+    index=lambda x, *arrays, axes: x[brackets(arrays, axes)],
     gather=lambda x, index, *, axis: np.take_along_axis(x, index, axis),
     masked_fill=lambda x, mask, other: np.where(mask, other, x),
     where=lambda x, other, mask: np.where(mask, x, other),
     concatenate=lambda x, other, *, axis: np.concatenate([x, other], axis),
+    stack=lambda x, other, *, axis: np.stack([x, other], axis),
     arange=lambda like, *, start, stop, step, first, every: np.arange(start, stop, step, dtype=like.dtype)[
         first::every
     ],

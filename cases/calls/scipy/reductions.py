@@ -51,6 +51,7 @@ widening_calls(
     std=lambda x, *, axes, keepdims, setting: np.std(working(x), tuple(axes), ddof=setting, keepdims=keepdims),
     prod=lambda x, *, axes, keepdims: np.prod(working(x), tuple(axes), keepdims=keepdims),
     max=lambda x, *, axes, keepdims: np.max(working(x), tuple(axes), keepdims=keepdims),
+    min=lambda x, *, axes, keepdims: np.min(working(x), tuple(axes), keepdims=keepdims),
     any=lambda x, *, axes, keepdims: np.any(working(x), tuple(axes), keepdims=keepdims),
     cumprod=lambda x, *, axis: np.cumprod(working(x), axis),
     cummax=lambda x, *, axis: np.maximum.accumulate(x, axis),

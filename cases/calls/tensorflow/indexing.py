@@ -29,6 +29,13 @@ def take(x: Tensor, index: Tensor, *, axis: int, reach: str) -> Tensor:
 
 
 @call
+def index(x: Tensor, *arrays: Tensor, axes: Sequence[int], reach: str) -> Tensor:
+    require(axes[-1] == len(axes) - 1 and reach == "inside", "gather_nd indexes the leading axes, from 0 on")
+    require(len({(tuple(one.shape), one.dtype) for one in arrays}) == 1, "gather_nd has all its indices in one array")
+    return tf.gather_nd(x, tf.stack(arrays, -1))
+
+
+@call
 def embedding(x: Tensor, index: Tensor, *, padded: bool) -> Tensor:
     require(not padded, "embedding_lookup has no padding row")
     return tf.nn.embedding_lookup(x, index)
@@ -62,4 +69,5 @@ calls(
     masked_fill=lambda x, mask, other: tf.where(mask, other, x),
     where=lambda x, other, mask: tf.where(mask, x, other),
     concatenate=lambda x, other, *, axis: tf.concat([x, other], axis),
+    stack=lambda x, other, *, axis: tf.stack([x, other], axis),
 )

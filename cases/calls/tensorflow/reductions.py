@@ -58,6 +58,7 @@ def vector_norm(x: Tensor, *, axes: Sequence[int], keepdims: bool, setting: floa
 calls(
     mean=lambda x, *, axes, keepdims: tf.reduce_mean(x, axes, keepdims),
     max=lambda x, *, axes, keepdims: tf.reduce_max(x, axes, keepdims),
+    min=lambda x, *, axes, keepdims: tf.reduce_min(x, axes, keepdims),
     logsumexp=lambda x, *, axes, keepdims: tf.reduce_logsumexp(x, axes, keepdims),
     cumprod=lambda x, *, axis: tf.math.cumprod(x, axis),
     logcumsumexp=lambda x, *, axis: tf.math.cumulative_logsumexp(x, axis),

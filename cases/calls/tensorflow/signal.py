@@ -14,6 +14,14 @@ def fft(x: Tensor, *, axis: int) -> Tensor:
     return swap(tf.signal.fft(swap(x, axis, -1)), axis, -1)
 
 
+@call
+def ifft(x: Tensor, *, n: int, axis: int, scaling: str) -> Tensor:
+    require(x.dtype.is_complex, "ifft takes complex numbers")
+    require(n == x.shape[axis] and scaling == "backward", "ifft has one length and one scaling")
+    swap = tf.experimental.numpy.swapaxes
+    return swap(tf.signal.ifft(swap(x, axis, -1)), axis, -1)
+
+
 def _along(function: Tensor, x: Tensor, n: int, axis: int, scaling: str) -> Tensor:
     require(scaling == "backward", "the transforms have one scaling")
     swap = tf.experimental.numpy.swapaxes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch.nn import functional
 
-from conformance.worker.api import calls
+from conformance.worker.api import Tensor, call, calls, require
 
 calls(
     negative=lambda x: torch.negative(x),
@@ -68,6 +68,15 @@ calls(
     logaddexp=lambda a, b: torch.logaddexp(a, b),
     xlogy=lambda a, b: torch.xlogy(a, b),
     gammainc=lambda a, b: torch.special.gammainc(a, b),
+    addcmul=lambda a, b, c, *, value: torch.addcmul(a, b, c, value=value),
+    addcdiv=lambda a, b, c, *, value: torch.addcdiv(a, b, c, value=value),
     clip=lambda x, low, high: torch.clip(x, low, high),
     compare=lambda a, b, *, relation: getattr(torch, "eq" if relation == "equal" else relation)(a, b),
 )
+
+
+@call
+def lerp(a: Tensor, b: Tensor, weight: Tensor) -> Tensor:
+    arrays = [b, weight] if isinstance(weight, torch.Tensor) and weight.ndim else [b]
+    require(all(x.dtype == a.dtype for x in arrays), "lerp takes arrays of one dtype")
+    return torch.lerp(a, b, weight)

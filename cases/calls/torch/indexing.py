@@ -9,6 +9,8 @@ from torch.nn import functional
 
 from conformance.worker.api import Tensor, call, calls, require
 
+from .._shapes import brackets
+
 
 @call
 def roll(x: Tensor, *, shifts: Sequence[int], axes: Sequence[int]) -> Tensor:
@@ -38,6 +40,7 @@ def scatter_reduce(x: Tensor, index: Tensor, source: Tensor, *, axis: int, per: 
 
 
 calls(
+    index=lambda x, *arrays, axes: x[brackets(arrays, axes)],
     gather=lambda x, index, *, axis: torch.gather(x, axis, index),
     embedding=lambda x, index, *, padded: functional.embedding(index, x, -1 if padded else None),
     scatter=lambda x, index, source, *, axis, per: (torch.scatter if per == "elements" else torch.index_copy)(
@@ -50,6 +53,7 @@ calls(
     masked_fill=lambda x, mask, other: torch.masked_fill(x, mask, other),
     where=lambda x, other, mask: torch.where(mask, x, other),
     concatenate=lambda x, other, *, axis: torch.cat([x, other], axis),
+    stack=lambda x, other, *, axis: torch.stack([x, other], axis),
     slice_scatter=lambda x, other, *, axis, start, others: torch.slice_scatter(x, other, axis, start, start + others),
     arange=lambda like, *, start, stop, step, first, every: torch.arange(
         start, stop, step, dtype=like.dtype, device=like.device

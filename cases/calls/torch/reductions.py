@@ -48,6 +48,7 @@ calls(
     var=lambda x, *, axes, keepdims, setting: torch.var(x, dim=axes, correction=setting, keepdim=keepdims),
     std=lambda x, *, axes, keepdims, setting: torch.std(x, dim=axes, correction=setting, keepdim=keepdims),
     max=lambda x, *, axes, keepdims: torch.amax(x, dim=axes, keepdim=keepdims),
+    min=lambda x, *, axes, keepdims: torch.amin(x, dim=axes, keepdim=keepdims),
     logsumexp=lambda x, *, axes, keepdims: torch.logsumexp(x, dim=axes, keepdim=keepdims),
     vector_norm=lambda x, *, axes, keepdims, setting: torch.linalg.vector_norm(
         x, dim=axes, ord=setting, keepdim=keepdims
