@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import time
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 from conformance.audit.arrays import TRACED, arrays_in, extents_of, is_concrete
@@ -75,14 +75,14 @@ class Watching:
         return self._level is not Level.NAN and self._auditor.schedule.is_due_for(signature, extents)
 
     def _prepare(self) -> None:
-        started = time.monotonic()
+        started = monotonic()
         try:
             self._judge = self._whole.prepare(self._whole)
         except Exception as error:
             raise_if_the_programs(error)
             judged = not_judged(reason_for(error))
             self._judge = lambda _: judged
-        self._seconds = time.monotonic() - started
+        self._seconds = monotonic() - started
 
     def finish(self, result: Any) -> None:
         if self.call:
@@ -105,13 +105,13 @@ class Watching:
                     auditor.made_non_finite(call, self._level, level, not_judged(_TOO_LATE, True))
         if not self._judge:
             return None
-        started = time.monotonic()
+        started = monotonic()
         try:
             judged = self._judge(result)
         except Exception as error:
             raise_if_the_programs(error)
             judged = not_judged(reason_for(error))
-        auditor.conclude(call, judged, self._seconds + time.monotonic() - started)
+        auditor.conclude(call, judged, self._seconds + monotonic() - started)
         signature.take_in(extents)
         signature.is_pure = self._whole.is_pure
         if judged.state is State.RIGHT and judged.reason:

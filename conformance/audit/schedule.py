@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import itertools
 import math
-import time
 from collections.abc import Hashable, Sequence
+from time import monotonic
 
 from conformance.audit.extents import Extent, Level
 
@@ -61,7 +61,7 @@ class Schedule:
     def __init__(self) -> None:
         self._signatures: dict[Hashable, Signature] = {}
         self._most = self._spare = _SAVED_ON_A_CPU
-        self._counted_at = time.monotonic()
+        self._counted_at = monotonic()
         self._is_training = self._is_on_a_gpu = False
 
     def count(self, key: Hashable, name: str, growth: float = 4) -> Signature:
@@ -114,6 +114,6 @@ class Schedule:
         self._most, self._is_on_a_gpu = _SAVED_ON_A_GPU, True
 
     def _spare_time(self) -> float:
-        before, self._counted_at = self._counted_at, time.monotonic()
+        before, self._counted_at = self._counted_at, monotonic()
         self._spare = min(self._most, self._spare + _SHARE * (self._counted_at - before))
         return self._spare

@@ -238,3 +238,13 @@ def test_memory_stays_bounded(monkeypatch):
             torch.ones(100).exp()
             held.append(sum(batch.nbytes for batch in (backlog.backlog._open, *backlog.backlog._sent)))
     assert 0 < max(held) <= 5000 and backlog.backlog.is_empty
+
+
+def test_a_custom_op_that_touches_no_tensor_is_no_call():
+    library = torch.library.Library("tensorless", "DEF")
+    library.define("version() -> int?")
+    library.impl("version", lambda: 7, "CompositeExplicitAutograd")
+    with audit() as report:
+        torch.ones(2).exp(), torch.ops.tensorless.version()
+    library._destroy()
+    assert (report.judged, report.not_judged) == (1, 0)

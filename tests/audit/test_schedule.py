@@ -11,7 +11,7 @@ from conformance.audit.extents import Extent, Level
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(schedule, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(schedule, "monotonic", lambda: clock.now)
     return clock
 
 

@@ -3,6 +3,7 @@
 import random
 import signal
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -114,3 +115,19 @@ def test_what_a_signal_handler_raises_reaches_the_program(monkeypatch):
             torch.ones(3).exp()
     finally:
         signal.signal(signal.SIGUSR1, old)
+
+
+def test_the_traceback_of_an_op_that_raises_is_the_programs_own():
+    with audit():
+        torch.ones(3).exp()
+        with pytest.raises(RuntimeError) as caught:
+            torch.ones(3) @ torch.ones(4)
+    assert [str(entry.path) for entry in caught.traceback] == [__file__]
+
+
+def test_a_clock_that_the_program_has_mocked_is_not_read():
+    with audit():
+        torch.ones(3).exp()
+        with mock.patch("time.monotonic") as clock:
+            torch.ones(3).sin()
+    assert not clock.called

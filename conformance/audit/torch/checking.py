@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import torch
@@ -59,10 +59,10 @@ def check(call: Watched, written_since: Callable[[], Undo], made: Any = None) ->
         if not is_due:
             return
         with auditor.working():
-            started = time.monotonic()
+            started = monotonic()
             judged, level = _judged_late(call, written_since(), made, after if after > before else Level.FINITE)
             before = max(before, level)
-            auditor.conclude(call, judged, time.monotonic() - started)
+            auditor.conclude(call, judged, monotonic() - started)
             if judged.state is State.NOT_JUDGED and judged.reason in (_FLUKE, _LOST):
                 signature.forced = _FORCED_AFTER_A_FLUKE if judged.reason == _FLUKE else 1
     signature.take_in(got + gave)

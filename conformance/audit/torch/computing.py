@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
+from time import monotonic
 from typing import Any
 
 import torch
@@ -124,16 +124,16 @@ class _Seen:
                 auditor.schedule.note_a_gpu()
             if is_deferred(self.operands.is_on_a_gpu):
                 backlog.drain()  # So that the first wrong call is the first to be found.
-            started = time.monotonic()
+            started = monotonic()
             self._pending = prepare(self._call.op, args, kwargs)
-            self._seconds = time.monotonic() - started
+            self._seconds = monotonic() - started
 
     def _judge(self, result: Any) -> None:
         call = self._call
         with call.auditor.working(), routes.with_conjugation():
-            started = time.monotonic()
+            started = monotonic()
             judged = self._pending.judge(result)
-            call.auditor.conclude(call, judged, self._seconds + time.monotonic() - started)
+            call.auditor.conclude(call, judged, self._seconds + monotonic() - started)
             call.judged = without_operands(judged)
 
     def finish(self, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,29 +19,46 @@ from conformance.audit.torch.measuring import UNWRITTEN, mark
 from conformance.audit.torch.ops import FACTS, Facts, NotDense, Operands, Role, is_dense
 
 _C, Tensor = torch._C, torch.Tensor
+#: The files that a call passes through, from the mode to the op.
+_ON_THE_WAY = (os.path.dirname(__file__) + os.sep, torch._ops.__file__)
 
 
 class Mode(routes.OurMode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if thread.is_busy or not auditors or routes.is_traced():
+        try:
+            return _dispatch(self, op, types, args, kwargs or {})
+        except BaseException as error:
+            _hide_our_frames(error)
+            raise
+
+
+def _hide_our_frames(error: BaseException) -> None:
+    """The program's traceback goes on with the op's own frames, if it has any."""
+    rest = error.__traceback__
+    while rest and rest.tb_frame.f_code.co_filename.startswith(_ON_THE_WAY):
+        rest = rest.tb_next
+    error.__traceback__ = rest
+
+
+def _dispatch(mode: Mode, op: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if thread.is_busy or not auditors or routes.is_traced():
+        return op(*args, **kwargs)
+    auditor, facts = auditors[-1], FACTS[op]
+    if routes.awaiting_a_node or auditor.searches:
+        with auditor.working():
+            _catch_up(auditor)
+    if types and facts.role is not Role.HIGHER_ORDER and any(map(routes.is_a_wrapper, types)):
+        return NotImplemented  # The subclass has its turn, and the mode then sees the ops on what it wraps.
+    with _C.DisableTorchFunction():
+        if facts.may_be_composite and routes.is_composite(op, args, kwargs):
+            return routes.in_its_parts(mode, op, args, kwargs)
+        if facts.role is Role.PASSES:
+            origins.note_new_nodes()
             return op(*args, **kwargs)
-        auditor, facts = auditors[-1], FACTS[op]
-        if routes.awaiting_a_node or auditor.searches:
-            with auditor.working():
-                _catch_up(auditor)
-        if types and facts.role is not Role.HIGHER_ORDER and any(map(routes.is_a_wrapper, types)):
-            return NotImplemented  # The subclass has its turn, and the mode then sees the ops on what it wraps.
-        with _C.DisableTorchFunction():
-            if facts.may_be_composite and routes.is_composite(op, args, kwargs):
-                return routes.in_its_parts(self, op, args, kwargs)
-            if facts.role is Role.PASSES:
-                origins.note_new_nodes()
-                return op(*args, **kwargs)
-            run = computed if facts.role is Role.COMPUTES or facts.role is Role.CUSTOM else _uncomputed
-            if auditor.poison:
-                return auditor.poison.following(run, op, facts, args, kwargs)
-            return run(auditor, op, facts, args, kwargs)
+        run = computed if facts.role is Role.COMPUTES or facts.role is Role.CUSTOM else _uncomputed
+        if auditor.poison:
+            return auditor.poison.following(run, op, facts, args, kwargs)
+        return run(auditor, op, facts, args, kwargs)
 
 
 def _catch_up(auditor: Auditor) -> None:
