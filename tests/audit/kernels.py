@@ -66,3 +66,17 @@ class FastNorm(nn.Module):
 
     def forward(self, x):
         return fast_rms_norm(x, self.scale)
+
+
+def rms_norm_with_a_wrong_row(x, weight):
+    y = rms_norm(x, weight)
+    y[13] *= 1.02
+    return y
+
+
+def by_its_row(x):
+    return x * torch.arange(1, len(x) + 1)[:, None]
+
+
+def fast_by_its_row(x):
+    return x * torch.arange(len(x))[:, None] + x

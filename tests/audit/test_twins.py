@@ -79,6 +79,17 @@ def test_a_large_call_is_judged_on_its_first_rows_only_if_they_stand_alone(monke
     assert finding.judged_by.endswith("on a sample")
 
 
+def test_of_a_large_call_the_row_that_is_furthest_from_the_twins_is_judged_too(monkeypatch):
+    monkeypatch.setattr(corners, "MOST_IN_AN_ARRAY", 32)
+    x, weight, faulty = torch.randn(16, 16), torch.rand(16), pair("rms_norm_with_a_wrong_row", "rms_norm")
+    finding, _ = failure_of(lambda: kernels.rms_norm_with_a_wrong_row(x, weight), against=faulty)
+    assert finding.worst.startswith("counted from row 13, y[0, ")
+    x[:2] = 0  # So that the two differ only in other rows, which a twin that gets one alone takes for the first.
+    with audit(pair("fast_by_its_row", "by_its_row")) as report:
+        kernels.fast_by_its_row(x)
+    assert report.findings == []
+
+
 @pytest.mark.parametrize(
     ("against", "complaint"),
     [

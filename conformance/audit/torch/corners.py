@@ -1,4 +1,4 @@
-"""The parts of a large call that are judged against its twin. Each starts at index 0, so an element keeps its index."""
+"""The parts of a large call that are judged against its twin."""
 
 from __future__ import annotations
 
@@ -19,15 +19,22 @@ class Corners:
     """Their shapes: for each operand, and for the outputs that are judged, by position.
 
     With `has_fewer_rows` the twin gets only its operands' first rows, which will do if no row depends on another.
+    Where rows are left out, the `first_row` is the first that is not.
     """
 
     operands: Mapping[str, Shape]
     outputs: Mapping[int, Shape]
     has_fewer_rows: bool = False
+    first_row: int = 0
+
+    def of_one_row(self, row: int, whole: Mapping[str, Shape]) -> Corners:
+        """`whole` has the operands' own shapes."""
+        operands = {name: shape if shape == whole[name] else (1, *shape[1:]) for name, shape in self.operands.items()}
+        return Corners(operands, {at: (1, *shape[1:]) for at, shape in self.outputs.items()}, True, row)
 
 
-def corner(array: Any, shape: Shape) -> Any:
-    return array if shape == tuple(array.shape) else array[tuple(map(slice, shape))]
+def corner(array: Any, shape: Shape, first_row: int = 0) -> Any:
+    return array if shape == tuple(array.shape) else array[first_row:][tuple(map(slice, shape))]
 
 
 def _shortened(whole: Shape) -> Shape:

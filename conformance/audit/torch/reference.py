@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 
 from conformance.audit.arrays import arrays_in
+from conformance.audit.auditor import raise_if_the_programs
 from conformance.audit.extents import level_of
 from conformance.audit.judging import Judged, State, judge_problem
 from conformance.audit.torch import corners, origins, routes
@@ -21,7 +23,7 @@ from conformance.checks.problem import Problem
 from conformance.checks.recorded import Gradient, recorded
 from conformance.dtypes import INEXACT, epsilon
 from conformance.errors import CannotJudge
-from conformance.replay.torch.recording import TorchFunction
+from conformance.replay.torch.recording import TorchFunction, is_inexact
 from conformance.testing.arrays import as_given
 from conformance.testing.own import OwnCall
 
@@ -62,6 +64,7 @@ class Reference:
                 raise
             # The twin's own result shows whether its first rows depend on the others.
             if not self.corners.has_fewer_rows or self.verdict(outputs).state is State.RIGHT:
+                self._own_outputs = outputs if self.corners.has_fewer_rows else []
                 return
         raise CannotJudge("it is too large to replay in double precision")
 
@@ -78,16 +81,19 @@ class Reference:
     def outputs(self, result: Any, operands: Mapping[str, Any]) -> list[Any]:
         return [*tensors_in(result), *(operands[name] for name in self.written)]
 
-    def corners_of(self, outputs: Sequence[Any]) -> list[Any]:
+    def corners_of(self, outputs: Sequence[Any], first_row: int = 0) -> list[Any]:
         return [
-            None if outputs[at] is None else corner(outputs[at], shape) for at, shape in self.corners.outputs.items()
+            None if outputs[at] is None else corner(outputs[at], shape, first_row)
+            for at, shape in self.corners.outputs.items()
         ]
 
     def recorded(self, gradient: Gradient | None = None, captured: Mapping[str, Any] | None = None) -> Problem:
         def reference(operands: Mapping[str, Any]) -> list[Any]:
             return self.corners_of(self.outputs(self.call(operands), operands))
 
-        arrays = {name: corner(x, self.corners.operands[name]) for name, x in self.call.arrays.items()}
+        arrays = {
+            name: corner(x, self.corners.operands[name], self.corners.first_row) for name, x in self.call.arrays.items()
+        }
         devices = {name: x.device for name, x in arrays.items() if isinstance(x, torch.Tensor)}
         problem = replace(self.call, arrays=arrays).problem([])
         with self._rehearsal.running(), as_a_twin():
@@ -98,7 +104,34 @@ class Reference:
         return replace(problem, precision=Precision.of([max(stored, key=epsilon)]))
 
     def verdict(self, outputs: Sequence[Any]) -> Judged:
-        return verdict_on(self.problem, self.corners_of(outputs))
+        return verdict_on(self.problem, self.corners_of(outputs, self.corners.first_row))
+
+    def verdict_on_the_furthest_row(self, outputs: Sequence[Any]) -> Judged | None:
+        """For a call that is judged by rows, and has changed nothing: the one that differs most from the twin's own."""
+        alone, shapes = copy.copy(self), {name: tuple(x.shape) for name, x in self.call.arrays.items()}
+        try:
+            row = _furthest_row([(outputs[at], self._own_outputs[at]) for at in self.corners.outputs])
+            alone.corners = self.corners.of_one_row(row, shapes)
+            alone.problem = alone.recorded()
+        except Exception as error:
+            raise_if_the_programs(error)
+            return None
+        judged = alone.verdict(outputs)
+        # The twin's own result shows whether the row's place counts, as in an encoding of positions.
+        if judged.state is State.WRONG and alone.verdict(self._own_outputs).state is State.RIGHT:
+            return replace(judged, worst=f"counted from row {row}, {judged.worst}")
+        return None
+
+
+def _furthest_row(pairs: Sequence[tuple[Any, Any]]) -> int:
+    """For outputs and the twin's own. A row's largest difference counts as a share of its largest value."""
+
+    def largest(x: Any) -> Any:
+        return x.abs().reshape(len(x), -1).amax(1).float()
+
+    with routes.unseen():
+        shares = [largest(y - own) / largest(own) for y, own in pairs if y is not None and is_inexact(own)]
+        return int(torch.stack(shares).nan_to_num(0).amax(0).argmax())
 
 
 def verdict_on(problem: Problem, outputs: Sequence[Any]) -> Judged:
@@ -116,10 +149,10 @@ def copy_of(tensor: Any) -> Any:
         return tensor
     storage = tensor.untyped_storage()
     with torch.no_grad():
-        copy = view_like(tensor, storage.clone()) if storage.nbytes() <= 4 * tensor.nbytes + 4096 else tensor.clone()
+        copied = view_like(tensor, storage.clone()) if storage.nbytes() <= 4 * tensor.nbytes + 4096 else tensor.clone()
     if isinstance(tensor, torch.nn.Parameter):
-        return torch.nn.Parameter(copy, tensor.requires_grad)
-    return copy.requires_grad_(tensor.requires_grad)
+        return torch.nn.Parameter(copied, tensor.requires_grad)
+    return copied.requires_grad_(tensor.requires_grad)
 
 
 def writable(leaf: Any) -> Any:

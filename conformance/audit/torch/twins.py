@@ -95,6 +95,8 @@ class Twin:
         judged = reference.verdict(outputs)
         if list(reference.corners.outputs.values()) == reference.shapes:
             return judged
+        if judged.state is State.RIGHT and self.is_pure and reference.corners.has_fewer_rows:
+            judged = reference.verdict_on_the_furthest_row(outputs) or judged
         judged = replace(judged, is_sampled=True)
         if judged.state is State.WRONG or judged.non_finite or level is Level.FINITE:
             return judged
