@@ -37,6 +37,7 @@ _OTHER_NAMES = """
     layer_norm:native_layer_norm rms_norm:fused_rms_norm group_norm:native_group_norm
     batch_norm:native_batch_norm,native_batch_norm_legit,native_batch_norm_legit_no_training
     batch_norm:cudnn_batch_norm,miopen_batch_norm
+    grid_sample:grid_sampler_2d,grid_sampler_3d
 """
 #: For looking an op up by a function's last name, or by its last two, where that is not the op's own.
 OTHER_NAMES = {name: word.split(":")[0] for word in _OTHER_NAMES.split() for name in word.split(":")[1].split(",")}

@@ -44,6 +44,7 @@ def _copy_into(x: Seen, src: Seen, non_blocking: bool = False) -> Call:
 
 def _index(x: Seen, indices: Sequence[Seen | None]) -> Call:
     """Past what the op `index` takes, an index for each of the leading axes is one index into them all."""
+    indices = [one.to("bool") if one and one.dtype == "uint8" else one for one in indices]  # Bytes are a mask.
     arrays = [one for one in indices if one]
     if len(arrays) == 1 or (len(arrays) <= 3 and all(one.ndim for one in arrays)):
         return ops.indexed(x, tuple(slice(None) if one is None else one for one in indices))
@@ -154,6 +155,18 @@ def _upsample_backward(dy: Seen, output_size: Any, input_size: Any, align_corner
     return _upsample(_zeros(input_size, dy.dtype), output_size, align_corners, *scales).backward(dy, "x")
 
 
+def _grid_sampler(x: Seen, grid: Seen, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Call:
+    mode = ("bilinear", "nearest", "bicubic")[interpolation_mode]
+    need(padding_mode < 2, "padding by reflection")
+    return _torch_nn.grid_sample(x, grid, mode, ("zeros", "border")[padding_mode], align_corners)
+
+
+def _grid_sampler_backward(dy: Seen, x: Seen, grid: Seen, *options: Any) -> Call:
+    *options_of_forward, output_mask = options
+    call = _grid_sampler(x, grid, *options_of_forward)
+    return nn.only_those_asked_for(call.backward(dy, "x", "grid"), output_mask)
+
+
 def _pools(rank: int) -> Table:
     average, largest, adaptive_average, adaptive_largest = (
         _public(f"nn.functional.{name}_pool{rank}d") for name in ("avg", "max", "adaptive_avg", "adaptive_max")
@@ -238,6 +251,8 @@ _OPS: Table = {
     ),
     "upsample_linear1d upsample_bilinear2d upsample_trilinear3d": _upsample,
     "upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward": _upsample_backward,
+    "grid_sampler_2d grid_sampler_3d": _grid_sampler,
+    "grid_sampler_2d_backward grid_sampler_3d_backward": _grid_sampler_backward,
     "_linalg_svd": _svd,
     "_linalg_eigh": _eigh,
     "_linalg_det": lambda a: la.first(la.matrix("det", a)),

@@ -15,8 +15,8 @@ from ..reductions.totals import _ORDERS
 
 Table = dict[str, Callable[..., Call | None]]
 RELATIONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
-#: These are judged bit for bit, so a number is given to them as the framework rounds it.
-_EXACT = ("clip", "compare", "where")
+#: These are judged bit for bit, or have jumps, so a number is given to them as the framework rounds it.
+_EXACT, _WITH_JUMPS = ("clip", "compare", "where"), ("remainder", "floor_divide")
 #: Python's operators. Those that are arithmetic have a reflected and an in-place form too.
 _ARITHMETIC = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"}
 _ARITHMETIC |= {"mod": "remainder", "floordiv": "floor_divide"}
@@ -69,11 +69,13 @@ def elementwise(op: str, params: dict[str, Any] | None = None, **operands: Any) 
         inexact.append("float32")
     whole = {name: x for name, x in values.items() if inexact and isinstance(x, Seen) and x.dtype not in INEXACT}
     operands |= {name: x.to(inexact[0]) for name, x in whole.items()}
-    if op in _EXACT and arrays and inexact:
+    if op in (*_EXACT, *_WITH_JUMPS) and arrays and inexact:
         operands |= {
             name: float(rounded(np.asarray(x), inexact[0]).real) for name, x in values.items() if isinstance(x, float)
         }
     call = Call(op, operands, params or {}, dict.fromkeys(operands, shape))
+    # A program can change the default dtype, to which the number is then rounded.
+    call = call.problem_lacks("integers beside a fraction", op in _WITH_JUMPS and whole and len(arrays) == 1)
     return call.case_lacks("integers that become floats", any(not x.weak for x in whole.values()))
 
 
@@ -149,6 +151,7 @@ def along(op: str, x: Seen, axis: int | None, **params: Any) -> Call:
     """With no axis, along the flattened array."""
     if axis is None:
         return Call(op, {"x": flat(x)}, {"axis": 0, **params}).giving_each(flat)
+    need(x.ndim, "no axis to work along")
     return Call(op, {"x": x}, {"axis": axis, **params})
 
 

@@ -157,7 +157,7 @@ def _interpolate(
     )
 
 
-def _grid_sample(
+def grid_sample(
     x: Seen, grid: Seen, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: Any = None
 ) -> Call:
     need(mode == "bilinear", f"the mode {mode}")
@@ -265,7 +265,7 @@ _FUNCTIONAL: Table = {
     "embedding_bag": _embedding_bag,
     "dropout dropout1d dropout2d dropout3d": _dropout,
     "interpolate": _interpolate,
-    "grid_sample": _grid_sample,
+    "grid_sample": grid_sample,
     "pad": lambda x, pad, mode="constant", value=None: nn.pad(
         x, list(zip(pad[::2], pad[1::2], strict=True))[::-1], mode, value
     ),

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
+import numpy as np
+
 from conformance.bindings.seen import Call, Seen, need
 from conformance.dtypes import HALVES, REALS
 
@@ -46,7 +48,7 @@ _UNARY = renamed("""
     log_ndtr logit i0 i0e i1 i1e reciprocal
 """)
 _BINARY = renamed("""
-    mul:multiply multiply true_divide:divide pow:power remainder floor_divide maximum minimum copysign atan2
+    mul:multiply multiply true_divide:divide pow:power remainder maximum minimum copysign atan2
     arctan2:atan2 hypot logaddexp xlogy gammainc igamma:gammainc less less_equal greater greater_equal not_equal
     lt:less le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal
 """)
@@ -106,7 +108,14 @@ def _scaled(op: str, a: Any, b: Any, alpha: float = 1) -> Call:
 
 def _divide(a: Any, b: Any, rounding_mode: str | None = None) -> Call:
     need(rounding_mode != "trunc", "rounding towards 0")
-    return ops.binary("floor_divide" if rounding_mode else "divide")(a, b)
+    return _floor_divide(a, b) if rounding_mode else ops.binary("divide")(a, b)
+
+
+def _floor_divide(a: Any, b: Any) -> Call:
+    """Beside half precision, a number is rounded only to single precision."""
+    if isinstance(a, Seen) and a.dtype in HALVES and isinstance(b, float):
+        b = Seen.of(np.float32(b))
+    return ops.binary("floor_divide")(a, b)
 
 
 def _fused(op: str, params: dict[str, float], **operands: Any) -> Call:
@@ -236,6 +245,7 @@ _ELEMENTWISE: Table = {
     "lerp": lambda x, end, weight: _fused("lerp", {}, a=x, b=end, weight=weight),
     "addcmul": partial(_added, "addcmul"),
     "addcdiv": partial(_added, "addcdiv"),
+    "floor_divide": _floor_divide,
     "square": lambda x: ops.binary("power")(x, 2),
     "clip clamp clamp_min": lambda x, min=None, max=None: ops.clip(x, min, max),
     "clamp_max": lambda x, max: ops.clip(x, None, max),

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special as sp
 
-from conformance import Array, Exact, Reference, Rounded, Uncertain
+from conformance import Array, Exact, Precision, Reference, Rounded, Uncertain
 from conformance.checks import numerics as nm
 
 from ._rows import binary, extended
@@ -49,9 +49,15 @@ def _clip_gradient(x: Array, low: Array, high: Array, dy: Array) -> Uncertain:
     return Uncertain(values, {name: nm.summed_to(np.asarray(doubt), shape) for name, shape in shapes.items()})
 
 
+def _rounding_of_a_number(a: Array, b: Array, precision: Precision) -> Array:
+    """A framework may first round a Python number to the array's dtype, which shows where the two cancel."""
+    numbers = [part for x in (a, b) if not x.ndim and x.dtype.kind in "fc" for part in (x.real, x.imag)]
+    return np.asarray(sum(abs(precision.format.nearest(x) - x) for x in numbers) / precision.unit_of_steps)
+
+
 REFERENCES = {
-    "add": binary(extended(np.add), lambda a, b: (1, 1), Rounded()),
-    "subtract": binary(extended(np.subtract), lambda a, b: (1, -1), Rounded()),
+    "add": binary(extended(np.add), lambda a, b: (1, 1), Rounded(_rounding_of_a_number)),
+    "subtract": binary(extended(np.subtract), lambda a, b: (1, -1), Rounded(_rounding_of_a_number)),
     "multiply": binary(extended(np.multiply), lambda a, b: (b, a), Rounded()),
     "divide": binary(extended(np.divide), lambda a, b: (1 / b, -a / b / b), Rounded()),
     "power": binary(extended(np.power), _power_slopes),

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from conformance.audit.judging import JudgedBy, Origin, State, computes, judge_function, prepare, written
-from conformance.audit.judging.aten import pending
+from conformance.audit.judging.aten import pending, smaller, verdicts
 from tests.audit.single_calls import assert_judges_each_output, aten, drawn, judged
 
 
@@ -96,6 +96,10 @@ def max_pool_backward():
     return torch.randn_like(y), x, [3, 3], [2, 2], [0, 0], [1, 1], False, places
 
 
+def grid_sample():
+    return drawn(2, 8, 20, 20), torch.rand(2, 50, 50, 2) * 2.2 - 1.1, 0, 0, False
+
+
 LARGE = {
     "addmm": (lambda: (drawn(900), drawn(700, 20), drawn(20, 900)), "linear"),
     "convolution": (lambda: convolution((1, 4, 520, 520), (3, 4, 3, 3)), "conv"),
@@ -111,6 +115,8 @@ LARGE = {
     "max_pool2d_with_indices_backward": (max_pool_backward, "max_pool"),
     "_softmax_backward_data": (lambda: (drawn(400, 300), drawn(400, 300).softmax(0), 0, torch.float32), "softmax"),
     "embedding_dense_backward": (lambda: (drawn(900, 400), torch.arange(900) % 50, 50, 3, False), "embedding"),
+    "grid_sampler_2d": (grid_sample, "grid_sample"),
+    "grid_sampler_2d_backward": (lambda: (drawn(2, 8, 50, 50), *grid_sample(), [True, True]), "grid_sample"),
     "silu_backward": (lambda: (drawn(200, 300), drawn(300)), ""),
     "addcmul": (lambda: tuple(drawn(3, 150_001)), "addcmul"),
     "amin": (lambda: (drawn(900, 400), [1]), "min"),
@@ -135,6 +141,72 @@ def test_the_sample_has_the_first_the_last_and_the_largest_row(row):
     a[1234, 5] = 100
     found = judged(aten.mm.default, a, drawn(400, 8), spoil=lambda y: y[row].zero_())
     assert found.worst.startswith(f"c[{row}, ")
+
+
+def test_the_sample_has_the_least_value_beside_the_largest():
+    x = drawn(2000, 500)
+    x[5, 5], x[1234, 321] = 50, -9
+    assert judged(aten.silu.default, x, spoil=lambda y: y[1234, 321].mul_(1.02)).worst.startswith("y[1234, 321]")
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "max", "min"])
+def test_a_reduction_of_a_very_large_tensor_is_judged_in_pieces(name, monkeypatch):
+    monkeypatch.setattr(verdicts, "MOST_ELEMENTS", 1 << 12)
+    monkeypatch.setattr(smaller, "MOST_ELEMENTS", 1 << 12)
+    monkeypatch.setattr(smaller, "_PIECE", 1 << 9)
+    op, x = getattr(aten, name).default, drawn(99, 101)
+    assert judged(op, x).state is State.RIGHT
+    assert judged(op, x, spoil=lambda y: y.mul_(1.02)).state is State.WRONG
+    x[-1, -1] = 9 if name == "max" else -9
+    assert judged(op, x, kernel=lambda x: op(x.flatten()[:-1])).state is State.WRONG
+
+
+WITH_A_NUMBER = {
+    "sub": (aten.sub.Tensor, 1.1),
+    "add": (aten.add.Tensor, -1.1),
+    "rsub": (aten.rsub.Scalar, 1.1),
+    "remainder": (aten.remainder.Scalar, 0.3),
+    "fmod": (aten.fmod.Scalar, 0.3),
+    "floor_divide": (aten.floor_divide.default, 0.7),
+    "hardshrink": (aten.hardshrink.default, 1.1),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("name", WITH_A_NUMBER)
+def test_a_python_number_may_be_rounded_to_the_tensors_dtype(name, dtype):
+    (op, number), x = WITH_A_NUMBER[name], torch.cat([torch.tensor([0.7, 1.1]), torch.rand(300) * 2.2]).to(dtype)
+    assert not judged(op, x, number).failed
+    assert judged(op, x, number, kernel=lambda x, number: op(x, number * 1.1)).failed
+
+
+@pytest.mark.parametrize("op", [aten.remainder.Scalar, aten.floor_divide.default])
+def test_beside_integers_a_number_is_rounded_to_the_default_dtype(op):
+    assert not judged(op, torch.arange(30), 0.3).failed
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert not judged(op, torch.arange(30), 0.3).failed
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_logit_may_round_the_end_that_it_clamps_to():
+    x = torch.linspace(0, 1, 50)
+    assert judged(aten.logit.default, x, 1e-3).state is State.RIGHT
+    assert judged(aten.logit.default, x, 1e-3, kernel=lambda x, eps: x.logit(eps * 1.02)).state is State.WRONG
+
+
+@pytest.mark.parametrize("name", ["hann", "hamming", "blackman", "bartlett"])
+def test_the_small_ends_of_a_window_raise_no_alarm(name):
+    op = getattr(aten, f"{name}_window").default
+    assert judged(op, 400, device=torch.device("cpu")).state is State.RIGHT
+    assert judged(op, 400, device=torch.device("cpu"), spoil=lambda y: y[-9].mul_(1.02)).state is State.WRONG
+
+
+@pytest.mark.filterwarnings("ignore:indexing with dtype torch.uint8")
+def test_a_mask_of_bytes_and_a_running_sum_of_a_scalar_raise_no_alarm():
+    assert judged(aten.index.Tensor, drawn(3), [torch.tensor([1, 0, 1], dtype=torch.uint8)]).state is State.RIGHT
+    assert judged(aten.cumsum.default, torch.tensor(0.3), 0).state is State.RIGHT
 
 
 def test_what_an_op_writes_is_its_output():
@@ -205,6 +277,17 @@ def test_whole_numbers_get_a_second_opinion_only_from_another_kernel():
     assert judged(aten.flip.default, x, [1]).state is State.RIGHT
     assert judged(aten.flip.default, x, [1], spoil=lambda y: y[1, 1].add_(1)).state is State.WRONG
     assert "the very same kernel" in judged(aten.gcd.default, x, x).reason
+
+
+def test_masks_and_bits_are_judged():
+    x = torch.arange(12)
+    for op, a, b in [
+        (aten.mul.Tensor, x > 3, x < 9),
+        (aten.bitwise_and.Tensor, x > 3, x),
+        (aten.bitwise_or.Scalar, x, 5),
+    ]:
+        assert judged(op, a, b).state is State.RIGHT
+        assert judged(op, a, b, spoil=lambda y: y[5].zero_()).state is State.WRONG
 
 
 def test_either_of_two_writes_to_one_element_may_stay():

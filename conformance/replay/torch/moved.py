@@ -19,6 +19,7 @@ from conformance.replay.torch.steps import Place, Sort, Step
 
 #: The gradients of attention's weights and values are made together, just before that of the softmax.
 _KEPT_PRODUCTS = 3
+_WINDOWS = ("bartlett_window", "hann_window", "hamming_window", "blackman_window")
 
 
 @cache
@@ -159,6 +160,10 @@ class MovedPlayer(Player):
         if step.name in ("gelu", "gelu_backward"):  # With 1 + erf.
             first = next(iter(arguments.values()))
             return y + self._shares(y, unit / 2) * first.nan_to_num(0, 0, 0)
+        if step.name == "logit" and arguments.get("eps"):  # Where it clamps x to 1 − eps, that is rounded.
+            return y + self._shares(y, unit) * y.exp().nan_to_num(0, 0, 0)
+        if step.name in _WINDOWS:  # From terms of about 1, with angles of up to a turn.
+            return y + self._shares(y, unit * math.pi)
         if step.name == "softmax_backward_data" and step.reads[0].product in self._factors:
             return y + self._error_of_attention(arguments, *self._factors[step.reads[0].product])
         return y

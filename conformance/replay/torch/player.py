@@ -6,15 +6,19 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
+from conformance.checks.formats import SINGLE
 from conformance.replay.torch.recorder import Slot
 from conformance.replay.torch.steps import Place, Step, name_of
 from conformance.replay.torch.written_out import WRITTEN_OUT
 
 #: The arguments of a gradient scaler, which kernels take only in float32.
 _ALWAYS_SINGLE = {"found_inf", "grad_scale", "inv_scale"}
+#: These round a Python number, and their results jump at it.
+_JUMP_AT_A_NUMBER = ("floor_divide", "fmod", "remainder", "hardshrink", "hardshrink_backward")
 
 
 class OtherPath(Exception):
@@ -27,6 +31,13 @@ class Refused(Exception):
 
 def widened(dtype: Any) -> Any:
     return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
+
+
+def _as_the_kernel_has_it(number: float, step: Step) -> float:
+    if step.name not in _JUMP_AT_A_NUMBER or step.format is None:
+        return number
+    kept_in = SINGLE if step.name == "floor_divide" and step.format.is_narrow else step.format
+    return float(kept_in.nearest(np.asarray(number)))
 
 
 class Player:
@@ -133,7 +144,9 @@ class Player:
                 return widened(value)
             if isinstance(value, torch.device):
                 return self.device
-            return self._numbers.get(value, value) if isinstance(value, float) else value
+            if not isinstance(value, float):
+                return value
+            return self._numbers[value] if value in self._numbers else _as_the_kernel_has_it(value, step)
 
         arguments = tree_map(replayed, step.arguments)
         if step.format is None:

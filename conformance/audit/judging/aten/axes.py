@@ -15,8 +15,8 @@ from conformance.replay.torch.steps import plain_name
 Arguments = Mapping[str, Any]
 #: In elements, a sample that takes some tens of milliseconds: in general, and where most are only multiplied.
 SAMPLE, SAMPLE_OF_FACTORS = 1 << 16, 1 << 19
-#: A logit costs as much as this many elements of an operand.
-_A_LOGIT = 8
+#: A logit, and a point at which an image is sampled, cost as much as this many elements of an operand.
+_A_LOGIT, _A_POINT = 8, 16
 
 
 @dataclass(frozen=True)
@@ -178,6 +178,21 @@ def _convolution(a: Arguments) -> list[Part]:
     ]
 
 
+def _grid_sampler(a: Arguments) -> list[Part]:
+    """The gradient of the image adds up over the grid's rows, and that of the grid over the channels."""
+    x, grid = a["input"], a["grid"]
+    batch = Axis(len(x), _in("grad_output input grid", 0), 0)
+    channels = Axis(x.shape[1], _in("grad_output input", 1), 1)
+    scratch = _A_POINT * x.shape[1] * math.prod(grid.shape[:-1])
+    if "grad_output" not in a:
+        return [Part([batch, channels, Axis(grid.shape[1], {"grid": 1}, 2)], None, SAMPLE_OF_FACTORS, scratch)]
+    rows = Axis(grid.shape[1], {"grid": 1, "grad_output": 2}, 1)
+    return [
+        Part([batch, channels], [0], SAMPLE_OF_FACTORS, scratch),
+        Part([batch, rows], [1], SAMPLE_OF_FACTORS, scratch),
+    ]
+
+
 def _layer_norm(a: Arguments) -> list[Part]:
     """With the kept moments, the gradients of the weights go column by column."""
     shape, rank = a["input"].shape, len(a["normalized_shape"])
@@ -264,6 +279,7 @@ _BY_NAMES: Mapping[str, Callable[[Arguments], list[Part]]] = {
     "embedding_dense_backward": _embedding_backward,
     "nll_loss_forward nll_loss_backward": _likelihood,
     "convolution convolution_backward conv1d conv2d conv3d": _convolution,
+    "grid_sampler_2d grid_sampler_3d grid_sampler_2d_backward grid_sampler_3d_backward": _grid_sampler,
     "layer_norm native_layer_norm native_layer_norm_backward": _layer_norm,
     "rms_norm fused_rms_norm fused_rms_norm_backward": _layer_norm,
     "native_group_norm native_group_norm_backward": _group_norm,

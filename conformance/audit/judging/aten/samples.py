@@ -103,13 +103,17 @@ def has_sizes(x: Any) -> bool:
     return bool((x.is_complex() or (x.is_floating_point() and x.element_size() > 1)) and x.numel())
 
 
-def largest_sizes(x: Any, dim: int | None = None) -> Any:
-    """The largest |x| at each index of a dimension, or in all, on its device. NaN is the largest."""
+def _ends(x: Any, dim: int | None = None) -> Any:
+    """The largest x and the largest −x, stacked: at each index of a dimension, or in all. NaN is the largest."""
     x = x.abs() if x.is_complex() else x
     others = [at for at in range(x.ndim) if dim is None or at != dim % x.ndim]
-    return (torch.maximum(x.amax(others), -x.amin(others)) if others else x.abs()).to(
-        torch.promote_types(x.dtype, torch.float32)
-    )
+    ends = torch.stack([x.amax(others), -x.amin(others)] if others else [x, -x])
+    return ends.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def largest_sizes(x: Any, dim: int | None = None) -> Any:
+    """The largest |x| at each index of a dimension, or in all, on its device."""
+    return _ends(x, dim).amax(0)
 
 
 def sizes_of(groups: Sequence[Sequence[Any]]) -> Array:
@@ -126,9 +130,9 @@ def has_non_finite(tensors: Sequence[Any]) -> bool:
     return not np.isfinite(sizes_of([tensors])).all()
 
 
-def _sizes(x: Any, dim: int, axis: Axis) -> Array:
-    sizes, block = largest_sizes(x, dim).cpu().numpy(), _block(x, dim, axis)
-    return np.asarray(sizes[: axis.steps * block].reshape(axis.steps, block).max(1))
+def _ends_of_steps(x: Any, dim: int, axis: Axis) -> Array:
+    ends, block = _ends(x, dim).cpu().numpy(), _block(x, dim, axis)
+    return np.asarray(ends[:, : axis.steps * block].reshape(2, axis.steps, block).max(2))
 
 
 def choose(count: int, width: int, of_operands: Sequence[Array], of_outputs: Sequence[Array]) -> list[int]:
@@ -145,7 +149,8 @@ def choose(count: int, width: int, of_operands: Sequence[Array], of_outputs: Seq
     finite = [np.where(np.isfinite(sizes), sizes, 0) for sizes in (*of_operands, *of_outputs)]
     by_size = sorted(finite[: len(of_operands)], key=lambda sizes: -sizes.max()) + finite[len(of_operands) :]
     largest = [int(sizes.argmax()) for sizes in by_size]
-    wanted = [*(int(mark.argmax()) for mark in marks if mark.any()), *largest[:1], count - 1, 0, *largest[:0:-1]]
+    wanted = [*(int(mark.argmax()) for mark in marks if mark.any()), *largest[:1], count - 1, 0]
+    wanted += [*reversed(largest[len(of_operands) :]), *largest[1:]]
     return sorted(list(dict.fromkeys([*wanted, *_RNG.choice(count, width, replace=False).tolist()]))[:width])
 
 
@@ -188,24 +193,28 @@ def _cut_down(sample: Sample, part: Part) -> Sample:
     return replace(sample, cost=cost)
 
 
-def _sizes_of_runs(x: Any, dim: int, axis: Axis) -> Array:
+def _ends_of_runs(x: Any, dim: int, axis: Axis) -> Array:
     """The last run may be shorter."""
     full, dim = (axis.steps - 1) // _RUN, dim % x.ndim
     runs, rest = x.narrow(dim, 0, full * _RUN), x.narrow(dim, full * _RUN, axis.steps - full * _RUN)
-    sizes = torch.cat([largest_sizes(runs.unflatten(dim, (full, _RUN)), dim), largest_sizes(rest)[None]])
-    return np.asarray(sizes.cpu().numpy())
+    ends = torch.cat([_ends(runs.unflatten(dim, (full, _RUN)), dim), _ends(rest)[:, None]], 1)
+    return np.asarray(ends.cpu().numpy())
 
 
 def steps_of(sample: Sample, axis: Axis, width: int) -> list[int]:
-    def measured(sizes: Callable[[Any, int, Axis], Array]) -> list[list[Array]]:
+    def measured(ends: Callable[[Any, int, Axis], Array]) -> list[list[Array]]:
+        """Both ends of an operand count, since a kernel may fail on its least values alone."""
         operands = list(_of_arguments(axis, sample.call.arguments))
         outputs = [(sample.outputs[number], dim) for number, dim in _of_outputs(axis, sample.outputs)]
-        return [[sizes(x, dim, axis) for x, dim in tensors if has_sizes(x)] for tensors in (operands, outputs)]
+        return [
+            [end for x, dim in operands if has_sizes(x) for end in ends(x, dim, axis)],
+            [ends(y, dim, axis).max(0) for y, dim in outputs if has_sizes(y)],
+        ]
 
     count, wanted = -(-axis.steps // _RUN), _RUNS + width // _RUN
     if count <= wanted or axis.in_blocks:
-        return choose(axis.steps, width, *measured(_sizes))
-    runs = choose(count, wanted, *measured(_sizes_of_runs))
+        return choose(axis.steps, width, *measured(_ends_of_steps))
+    runs = choose(count, wanted, *measured(_ends_of_runs))
     steps = [at for run in runs for at in range(run * _RUN, min((run + 1) * _RUN, axis.steps))]
     return [steps[at] for at in steps_of(sample.cut(axis, steps), replace(axis, steps=len(steps)), width)]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch._decomp import decomposition_table
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -30,10 +31,19 @@ from conformance.testing.arrays import as_given
 _SEVERAL_ANSWERS = (
     *("topk", "sort", "kthvalue", "mode", "median", "nanmedian", "unique", "histogram"),
     *("linalg_e", "linalg_l", "linalg_qr", "linalg_s", "linalg_inv", "linalg_cholesky", "linalg_pinv", "geqrf"),
-    *("upsample_bi", "upsample_tri", "upsample_linear", "upsample_lanczos", "ctc_loss_backward"),
+    *("upsample_bi", "upsample_tri", "upsample_linear", "upsample_lanczos", "grid_sampler", "ctc_loss_backward"),
 )
 #: Their other outputs are workspaces, which each device fills in its own way.
 _ONLY_THE_FIRST = ("embedding_bag", "embedding_bag_forward_only", "log_sigmoid_forward", "ctc_loss")
+#: On whole numbers, these give the same if they get doubles, though they do more than move them.
+_AS_WITH_DOUBLES = ("isin", "index_put", "isnan", "all", "any")
+#: No kernel of torch's for other dtypes does what these do.
+_ON_BITS = {
+    "bitwise_and": np.bitwise_and,
+    "bitwise_or": np.bitwise_or,
+    "bitwise_xor": np.bitwise_xor,
+    "bitwise_not": np.invert,
+}
 #: Arguments that say which values an op takes.
 _CHOOSING = ("index", "indices", "mask", "condition")
 
@@ -67,24 +77,33 @@ def second_opinion(sample: Sample, ran_on_the_cpu: bool, cuts_to_tf32: bool) -> 
 
 
 def _of_whole_numbers(sample: Sample) -> Posed:
-    """The CPU has another kernel for an op that only moves or compares them, if they are given as doubles."""
-    call = sample.call
-    values = {name: value for name, value in call.operands.items() if name not in _CHOOSING}
-    whole = [x for x in tensors_in(values) if not is_inexact(x)]
-    fits = all(x.double().abs().lt(2**53).all() for x in whole) and all(
-        x % 1 == 0 for x in values.values() if type(x) is float
-    )
-    only_moves = sort_of(call.op) is Sort.EXACT or plain_name(call.op) in ("isin", "index_put")
-    if not (whole and fits and only_moves) or call.out_names:
-        raise CannotJudge("a second opinion would come from the very same kernel")
-    doubles = LiveCall(call.op, {**call.operands, **tree_map_only(torch.Tensor, lambda x: x.double().clone(), values)})
-    found = doubles.outputs(call.op(**doubles.arguments))
+    arrays = [y.numpy() for y in sample.outputs]
+    found = _by_another_kernel(sample.call, all(y.dtype == bool for y in arrays))
     rights = {
         name: y.to(came.dtype).numpy()
         for name, y, came in zip(output_names(len(found)), found, sample.outputs, strict=True)
     }
-    arrays = [y.numpy() for y in sample.outputs]
     return Posed(Problem(Reference(lambda: rights, Exact()), {}, {}, Precision.of([DOUBLE.name])), arrays, arrays)
+
+
+def _by_another_kernel(call: LiveCall, gives_booleans: bool) -> list[Any]:
+    """The CPU has one for an op that only moves or compares whole numbers, if they are given as doubles."""
+    name = plain_name(call.op)
+    if name in _ON_BITS:
+        return [torch.as_tensor(_ON_BITS[name](*map(np.asarray, call.operands.values())))]
+    values = {key: value for key, value in call.operands.items() if key not in _CHOOSING}
+    whole = [x for x in tensors_in(values) if not is_inexact(x)]
+    fits = all(x.double().abs().lt(2**53).all() for x in whole) and all(
+        x % 1 == 0 for x in values.values() if type(x) is float
+    )
+    is_logic = gives_booleans and name in ("add", "mul")
+    if (
+        not (whole and fits and (sort_of(call.op) is Sort.EXACT or name in _AS_WITH_DOUBLES or is_logic))
+        or call.out_names
+    ):
+        raise CannotJudge("a second opinion would come from the very same kernel")
+    doubles = LiveCall(call.op, {**call.operands, **tree_map_only(torch.Tensor, lambda x: x.double().clone(), values)})
+    return doubles.outputs(call.op(**doubles.arguments))
 
 
 def by_its_formula(sample: Sample) -> Posed | None:

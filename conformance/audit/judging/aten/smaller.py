@@ -11,12 +11,15 @@ import torch
 
 from conformance.audit.judging.aten.axes import SAMPLE
 from conformance.audit.judging.aten.calls import LiveCall
+from conformance.audit.judging.aten.lists import member_count
 from conformance.audit.judging.aten.samples import MOST_ELEMENTS, Sample, choose, largest_sizes
 from conformance.bindings.seen import need
 from conformance.replay.torch.steps import plain_name
 
 #: How many of each are judged.
 _GROUPS, _BANDS = 4, 3
+#: A very long sum is folded to this length.
+_PIECE = 1 << 19
 
 
 def _likelihood(whole: Sample) -> Sample:
@@ -82,10 +85,33 @@ def _bands(whole: Sample) -> Iterator[Sample]:
         yield Sample(call, [y[:, :, rows]], [[*steps[:2], steps[2][rows], *steps[3:]]], is_cut=True)
 
 
+def _folded(whole: Sample) -> Sample:
+    """A reduction of a whole tensor is that of its pieces, put together in double precision."""
+    call, name = whole.call, plain_name(whole.call.op)
+    x, y = call.arguments["self"], whole.outputs[0]
+    is_large = x.is_floating_point() and x.is_contiguous() and x.numel() > MOST_ELEMENTS // 2
+    if not (is_large and len(whole.outputs) == y.numel() == 1 and call.argument("dtype") is None):
+        return whole
+    pieces = x.view(-1).split(_PIECE)
+    if name in ("sum", "mean"):
+        # The two signs are kept apart, so that the bound still shows how much cancels.
+        totals = x.new_zeros(2, _PIECE, dtype=torch.float64)
+        for piece in pieces:
+            totals[:, : len(piece)] += torch.stack([piece.clamp(min=0), piece.clamp(max=0)])
+        terms = totals * (totals.numel() / x.numel()) if name == "mean" else totals
+    else:
+        terms = torch.stack([end for piece in pieces for end in piece.aminmax()])
+    terms = terms.to(torch.promote_types(x.dtype, torch.float32)).view(*[1] * (x.ndim - 1), -1)
+    every_dim = {"dim": list(range(x.ndim))} if call.argument("dim") else {}
+    return replace(whole, call=LiveCall(call.op, {**call.arguments, "self": terms, **every_dim}))
+
+
 def smaller_calls(whole: Sample) -> list[Sample]:
     name = plain_name(whole.call.op)
     if name == "grouped_mm":
         return list(_groups(whole))
     if name == "convolution":
         return list(_bands(whole))
+    if name in ("sum", "mean", "max", "min", "amax", "amin") and not member_count(whole.call):
+        return [_folded(whole)]
     return [_likelihood(whole) if name == "nll_loss_forward" else whole]
