@@ -200,6 +200,7 @@ def _scatter(
 def _scatter_reduce(
     per: str, x: Seen, dim: int, index: Seen, src: Seen, reduce: str, include_self: bool = True
 ) -> Call:
+    need(reduce != "mean" or x.dtype in REALS, "a mean of integers")
     if reduce == "sum":
         return (
             ops.scatter("scatter_add", x, dim, index, src, per)

@@ -137,9 +137,10 @@ def lower_triangle(a: Array, triangle: str) -> Array:
 
 
 def hermitian(a: Array, triangle: str) -> Array:
-    """The Hermitian matrix that the triangle stands for."""
+    """The Hermitian matrix that the triangle stands for. As in LAPACK, its diagonal is taken to be real."""
     lower = lower_triangle(a, triangle)
-    return lower + nm.adjoint(np.tril(lower, -1))
+    whole = lower + nm.adjoint(np.tril(lower, -1))
+    return np.where(np.eye(a.shape[-1], dtype=bool) & np.isfinite(whole), whole.real, whole)
 
 
 def spelt_hermitian(a: Array, triangle: str) -> str:

@@ -209,6 +209,14 @@ def test_a_mask_of_bytes_and_a_running_sum_of_a_scalar_raise_no_alarm():
     assert judged(aten.cumsum.default, torch.tensor(0.3), 0).state is State.RIGHT
 
 
+def test_what_an_op_ignores_or_rounds_down_raises_no_alarm():
+    a = torch.randn(5, 5, dtype=torch.complex64)
+    assert judged(aten._linalg_eigh.default, a).state is State.RIGHT
+    assert not judged(
+        aten.index_reduce.default, torch.tensor([-1]), 0, torch.tensor([0]), torch.tensor([-2]), "mean"
+    ).failed
+
+
 def test_what_an_op_writes_is_its_output():
     x, y = drawn(2, 50)
     assert judged(aten.mul_.Tensor, x, x).state is State.RIGHT
