@@ -384,3 +384,15 @@ def test_a_bound_function_of_another_framework(tmp_path, monkeypatch):
     monkeypatch.setattr(jnp, "tanh", lambda x: spoilt)
     assert exit_status(script) == 1
     assert "does not take" in judge_function("jax.numpy.tanh", [x], {"unheard_of": 1}, x).reason
+
+
+@pytest.mark.parametrize(("factor", "state"), [(1.05, State.IMPRECISE), (1.5, State.WRONG)])
+def test_a_known_loss_of_precision_is_only_imprecise_unless_it_is_gross(factor, state):
+    x = drawn(64, 4, dtype=torch.bfloat16)
+
+    def kernel(*args):
+        y, *moments = aten.native_batch_norm.default(x.float(), *args[1:])
+        return (y * factor).bfloat16(), *moments
+
+    found = judged(aten.native_batch_norm.default, x, None, None, None, None, True, 0.1, 1e-5, kernel=kernel)
+    assert (found.state, found.gap.id) == (state, "torch-cpu-batch-norm-moments-in-half")

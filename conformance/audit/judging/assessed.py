@@ -134,11 +134,12 @@ def _failure(
     worst = max(failing, key=lambda pair: pair[0].excess)[1]
     is_the_stacks = any(one.came in ("nan", "inf") for one in finding.symptoms)
     is_explained = not is_the_stacks and any(name != "overflow" for name in finding.explanations)
-    is_gross = is_explained and _is_gross(finding, expectation, got, {scores.output for _, scores in failing})
+    is_gross = _is_gross(finding, expectation, got, {scores.output for _, scores in failing})
     judged = replace(
         judged,
         state=State.IMPRECISE if is_explained and not is_gross else State.WRONG,
-        reason="it is too far off for its explanation to excuse it" if is_gross else "",
+        reason="it is too far off for its explanation to excuse it" if is_explained and is_gross else "",
+        is_slight=not (is_gross or is_the_stacks or "overflow" in finding.explanations),
         failed=failed,
         worst=worst_element(expectation, got, lambda index, rank: in_the_whole(worst, index)),
         symptoms=finding.symptoms,

@@ -45,7 +45,7 @@ def judge_function(name: str, args: Sequence[Any], kwargs: Mapping[str, Any], re
             if not judged.failed or array is None:
                 return judged
             gap = known_gap(lambda: table.functions[name](*ordered, **named), posed, judged, array)
-            return replace(judged, gap=gap)
+            return judged.with_gap(gap)
         except Exception as error:
             return not_judged(reason_for(error), has_non_finite(arrays))
 

@@ -19,7 +19,7 @@ class State(Enum):
     """The worst comes first."""
 
     WRONG = "wrong"
-    #: Finite, not far off, and right under a weaker model of arithmetic other than overflow.
+    #: Finite, not far off, and right under a weaker arithmetic other than overflow, or a known loss of precision.
     IMPRECISE = "imprecise"
     NOT_JUDGED = "not judged"
     RIGHT = "right"
@@ -62,8 +62,15 @@ class Judged:
     looks: str = ""
     non_finite: Origin | None = None
     is_sampled: bool = False
+    #: Of a failure: that it is finite, and not far off as a whole.
+    is_slight: bool = False
     gap: Gap | None = None
     save: Callable[[Path], Path] | None = field(default=None, repr=False, compare=False)
+
+    def with_gap(self, gap: Gap | None) -> Judged:
+        """A gap that is about lost digits explains a slight failure, as a weaker arithmetic would."""
+        is_explained = gap is not None and gap.rank in ("precision", "rounding") and self.is_slight
+        return replace(self, gap=gap, state=State.IMPRECISE if is_explained else self.state)
 
 
 def not_judged(reason: str, has_non_finite: bool = False) -> Judged:

@@ -93,7 +93,7 @@ def _judge_sample(call: LiveCall, outputs: Sequence[Any], kept: Sample, sample: 
     if not judged.failed:
         return judged
     if posed.op:
-        return replace(judged, gap=gap_of(call, posed, judged))
+        return judged.with_gap(gap_of(call, posed, judged))
     require_single_writes(sample.call)
     if in_steps := by_its_formula(sample):
         again = judged_as(in_steps)
