@@ -94,6 +94,16 @@ def typed_calls():
         "matmul": ([image, b], torch.matmul, {}),
         "linear": ([x, rows], functional.linear, {}),
         "einsum": ([randn(2, 3, 5), randn(2, 5, 4)], torch.bmm, {}),
+        "grouped_matmul": (
+            [x, randn(3, 7, 4), torch.tensor([2, 0, 4])],
+            lambda x, w, sizes: torch.cat([x[:2] @ w[0], x[2:] @ w[2]]),
+            {},
+        ),
+        "int_matmul": (
+            [randn(3, 8), indices(8, 5, 8).char(), randn(5, 2), randn(5, 2)],
+            lambda x, w, scales, offsets: x @ (w.view(5, 2, 4) * scales[..., None] + offsets[..., None]).flatten(1).T,
+            {},
+        ),
         "conv": ([image, randn(6, 2, 2, 3)], partial(functional.conv2d, groups=2), {}),
         "conv_transpose": ([image, randn(4, 3, 2, 3)], partial(functional.conv_transpose2d, groups=2), {"groups": 2}),
         "convolve": ([randn(19), w], np.convolve, {}),

@@ -18,8 +18,8 @@ CATALOG = Catalog()
 TABLES = Tables(CATALOG)
 #: What the calls of CuPy, JAX and TensorFlow use only to arrange operands and outputs, or to ask about the device.
 ARRANGING = """
-    add adjoint band_part bias_add devices eye expand_dims float16 float32 float64 inf max meshgrid moments moveaxis
-    one_hot ones promote_types real set_diag SparseTensor swapaxes transpose tril triu
+    add adjoint band_part bias_add devices eye expand_dims float16 float32 float64 inf int32 max meshgrid moments
+    moveaxis one_hot ones promote_types real set_diag SparseTensor swapaxes transpose tril triu
 """
 WITH_OPTIONS = """
     addcdiv/normal/3x5/float32/value:-0.5
@@ -29,8 +29,11 @@ WITH_OPTIONS = """
     conv_transpose/normal/2x4x5x6/float32/bias:false/extra:1/filters:6/stride:2
     cholesky_solve/normal/3x4x4/float32/rhs:5/triangle:upper
     einsum/normal/2x3x4/float32/columns:5/equation:scores
+    grouped_matmul/normal/9x8/float32/columns:4/groups:3
     ifft/normal/3x9/complex64/points:17/scaling:ortho
     index/normal/3x4x5x6/float32/axis:1/step:2
+    int_matmul/normal/3x64/float32/columns:32/group_size:32/quantized:int4
+    int_matmul/normal/3x64/float32/columns:8
     irfft/normal/3x9/complex64/points:17/scaling:ortho
     matmul/normal/3x5x8/float32/b.shape:8x4/rhs:4
     max_pool/normal/2x3x9x9/float32/kernel:3x5/padding:ignored

@@ -25,6 +25,18 @@ def linear(x: Seen, w: Seen, b: Seen | None) -> Call:
     return call.without_case("a weight that is no matrix, or a bias that is no row", not is_plain)
 
 
+def grouped_matmul(x: Seen, w: Seen, sizes: Seen) -> Call:
+    need((x.ndim, w.ndim) == (2, 3), "groups other than of a matrix's rows")
+    operands = {"x": x, "w": w, "sizes": Seen(sizes.shape, "int32", values=sizes.values)}
+    return Call("grouped_matmul", operands, {"groups": w.shape[0], "columns": w.shape[2]})
+
+
+def int_matmul(a: Seen, b: Seen) -> Call:
+    """a b, added up in int32."""
+    need(a.dtype == b.dtype == "int8" and a.ndim == b.ndim == 2, "a wider result of other than two int8 matrices")
+    return Call("int_matmul", {"x": a, "w": b.swapped()}, {"columns": b.shape[1]})
+
+
 def conv(x: Seen, w: Seen, b: Seen | None, stride: Any, padding: Any, dilation: Any) -> Call:
     """`padding` is `same`, `valid`, or for each axis a number or a pair."""
     x, rank = x.lifted(w.ndim), w.ndim - 2

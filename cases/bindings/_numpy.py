@@ -46,6 +46,8 @@ def product(call: Call, a: Any, preferred_element_type: str | None) -> Call:
 
 
 def _matmul(a: Seen, b: Seen, out: Any = None, precision: Any = None, preferred_element_type: Any = None) -> Call:
+    if a.dtype == "int8" and preferred_element_type == "int32":
+        return nn.int_matmul(a, b)
     return product(la.matmul(a, b), a, preferred_element_type)
 
 

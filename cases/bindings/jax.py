@@ -132,8 +132,17 @@ def _dot_general(
     (summed, into), (batch, others) = dimension_numbers
     is_plain = len(batch) == rhs.ndim - 2 and (summed, into) == ((len(lhs.shape) - 1,), (rhs.ndim - 2,))
     is_plain = is_plain and batch == others == tuple(range(len(batch))) and (not batch or len(lhs.shape) == rhs.ndim)
+    if lhs.dtype == "int8" and preferred_element_type == "int32" and len(summed) == 1 and not batch:
+        need(len(lhs.shape) == rhs.ndim == 2, "a wider result of other than two int8 matrices")
+        return nn.int_matmul(lhs if summed[0] else lhs.swapped(), rhs.swapped() if into[0] else rhs)
     call = la.matmul(lhs, rhs) if is_plain else la.dot_general(lhs, rhs, *dimension_numbers)
     return numpy.product(call, lhs, preferred_element_type)
+
+
+def _ragged_dot(
+    lhs: Seen, rhs: Seen, group_sizes: Seen, precision: Any = None, preferred_element_type: Any = None
+) -> Call:
+    return numpy.product(nn.grouped_matmul(lhs, rhs, group_sizes), lhs, preferred_element_type)
 
 
 def _standardize(x: Seen, axis: Any = -1, *, epsilon: float = 1e-5) -> Call:
@@ -198,6 +207,7 @@ _LAX: Table = {
     "conv_transpose": _conv_transpose,
     "reduce_window": _reduce_window,
     "dot_general": _dot_general,
+    "ragged_dot": _ragged_dot,
     "dynamic_update_slice_in_dim": lambda operand, update, start_index, axis: ops.slice_scatter(
         operand, update, axis, start_index
     ),

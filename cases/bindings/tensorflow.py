@@ -103,9 +103,15 @@ def _matmul(
     transpose_b: bool = False,
     adjoint_a: bool = False,
     adjoint_b: bool = False,
+    *,
+    output_type: str | None = None,
 ) -> Call:
     turned = transpose_a or adjoint_a, transpose_b or adjoint_b
-    call = la.matmul(a.swapped() if turned[0] else a, b.swapped() if turned[1] else b)
+    a, b = a.swapped() if turned[0] else a, b.swapped() if turned[1] else b
+    if output_type not in (None, a.dtype):
+        need(output_type == "int32", f"the output_type {output_type}")
+        return nn.int_matmul(a, b).case_lacks("a transposed operand", turned != (False, True))
+    call = la.matmul(a, b)
     is_conjugated = (adjoint_a or adjoint_b) and "complex" in a.dtype
     return call.case_lacks("a transposed operand", any(turned)).but_for("a conjugate", is_conjugated)
 

@@ -10,7 +10,7 @@ import numpy as np
 from conformance.bindings.seen import Call, Seen, need
 from conformance.dtypes import HALVES, REALS
 
-from . import _aten, _torch_linalg, _torch_nn, _torch_signal
+from . import _aten, _torch_linalg, _torch_nn, _torch_products, _torch_signal
 from . import _layers as nn
 from . import _matrices as la
 from . import _ops as ops
@@ -323,6 +323,7 @@ _ALL: Table = {
     **within("torch.Tensor", _METHODS),
     **_torch_linalg.FUNCTIONS,
     **_torch_nn.FUNCTIONS,
+    **_torch_products.FUNCTIONS,
     **_torch_signal.FUNCTIONS,
     **within("torch.ops.aten", _ELEMENTWISE | _IN_PLACE | _GENERAL),
     **_aten.FUNCTIONS,

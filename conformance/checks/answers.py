@@ -27,6 +27,9 @@ class Answer(Named):
 
     Two more mark matrices that have a right answer. Where `may_break_down` is set, a sound method may signal, and is
     then not judged. Where `unjudged` is set, the checks would pass wrong answers too, so they can only fail one.
+
+    For an `Accumulated` op, `undefined` marks by output the elements that may hold anything, such as unwritten ones.
+    Give them NaN, and their derivatives too: a result that is NaN has none.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class Answer(Named):
         *,
         may_break_down: ArrayLike = False,
         unjudged: ArrayLike = False,
+        undefined: Mapping[str, Array] | None = None,
         **working: Any,
     ) -> None:
         self.bounded = {name: y for name, y in outputs.items() if isinstance(y, Bounded)}
@@ -45,6 +49,7 @@ class Answer(Named):
         super().__init__(**self.outputs, **working)
         self.must_signal = np.asarray(must_signal)
         self.may_signal = np.asarray(may_signal) | self.must_signal
+        self.undefined = dict(undefined or {})
         self.output_dtypes = dict(output_dtypes or {})
         self.may_break_down, self.unjudged = np.asarray(may_break_down), np.asarray(unjudged)
 

@@ -149,6 +149,8 @@ class Accumulated(Model):
             bounds[name] = Bound.of(
                 name, with_converted_operands(value, problem), self.checks[precision.is_half], stored_as
             )
+            if name in want.undefined:
+                bounds[name] = replace(bounds[name], undefined=np.broadcast_to(want.undefined[name], value.shape))
         return Judge.by_element(want.outputs, bounds)
 
 

@@ -396,3 +396,16 @@ def test_a_known_loss_of_precision_is_only_imprecise_unless_it_is_gross(factor, 
 
     found = judged(aten.native_batch_norm.default, x, None, None, None, None, True, 0.1, 1e-5, kernel=kernel)
     assert (found.state, found.gap.id) == (state, "torch-cpu-batch-norm-moments-in-half")
+
+
+def test_an_int8_product_must_be_exact():
+    operands = (30 * drawn(900, 400)).char(), (30 * drawn(400, 304)).char()
+    pending, y = prepare(aten._int_mm.default, operands, {}), torch._int_mm(*operands)
+    sound = pending.judge(y)
+    assert (sound.state, sound.op) == (State.RIGHT, "int_matmul")
+    assert pending.judge(y + 1).state is State.WRONG
+
+
+def test_a_product_with_int8_weights_is_judged_by_its_op():
+    operands = drawn(9, 48), (30 * drawn(20, 48)).char(), drawn(20)
+    assert assert_judges_each_output(aten._weight_int8pack_mm.default, *operands).op == "int_matmul"

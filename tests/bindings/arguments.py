@@ -85,8 +85,12 @@ JAX = NUMPY | {
         " | x(2, 8, 7, 4), x(2, 3, 2, 6), (1, 1), 'SAME', None, (2, 1), ('NHWC', 'HWIO', 'NHWC'), 2"
     ),
     "reduce_window": "x(2, 3, 9), -np.inf, jax.lax.max, (1, 1, 3), (1, 1, 2), one('SAME', 'VALID'), None, (1, 1, 2)",
+    "ragged_dot": "x(9, 4), x(3, 4, 5), int32(2, 0, 7) | x(9, 4), x(2, 4, 5), int32(2, 3)",
+    "numpy.matmul": SHARED["matmul __matmul__ __rmatmul__"]
+    + " | int8(3, 9), int8(9, 5), preferred_element_type='int32'",
     "dot_general": (
         "x(3, 4), x(4, 5), (((1,), (0,)), ((), ())) | x(4, 2, 3), x(2, 5, 4), (((0,), (2,)), ((1,), (0,)))"
+        " | int8(9, 9), int8(9, 9), (((one(0, 1),), (one(0, 1),)), ((), ())), preferred_element_type='int32'"
     ),
     "dynamic_update_slice_in_dim": "x(3, 7), x(3, 2), one(0, 3, 9), 1",
     "top_k": "x(3, 7), 2",
@@ -112,6 +116,11 @@ TORCH = SHARED | {
     },
     "sum mean amax amin": f"x(3, 5) | x(3, 5), dim={AXIS}, keepdim={FLAG} | x(2, 3, 4), (0, 2)",
     "prod max median argmax": f"x(3, 6) | x(3, 6), {AXIS}, {FLAG}",
+    "grouped_mm _grouped_mm": (
+        "x(9, 4), x(3, 4, 8), offs=int32(2, 2, 9) | x(9, 4), x(2, 8, 4).mT, offs=int32(2, 5) | x(2, 3, 4), x(2, 4, 8)"
+    ),
+    "_int_mm": "int8(17, 8), int8(8, 16) | int8(17, 8), int8(16, 8).T",
+    "_weight_int8pack_mm": "x(3, 32), int8(8, 32), p(8)",
     "min": f"x(3, 5), x(5) | x(3, 6) | x(3, 6), {AXIS}, {FLAG}",
     "lerp": "x(3, 5), x(5), one(0, 0.1, 1, 1.5) | x(3, 5), x(3, 5), weight=x(3, 1) | x(3, 5), x(5), p()",
     "addcmul addcdiv": "x(3, 5), x(5), p(3, 1) | x(3, 5), x(3, 5).bfloat16(), p(5), value=one(2, -0.01)",
@@ -216,7 +225,7 @@ TENSORFLOW = SHARED | {
     "gather_nd": "x(4, 5), i(4, 6, 1) | x(4, 5, 3), i(4, 2, 6, 2) | x(4, 5, 4), i(4, 6, 3)",
     "tensor_scatter_nd_update": "x(4, 5), i(4, 1, 1), x(1, 5)",
     "tensor_scatter_nd_add tensor_scatter_nd_max tensor_scatter_nd_min": "x(4, 5), i(4, 6, 1), x(6, 5)",
-    "matmul": f"x(2, 4, 4), x(4, 4), {FLAG}, {FLAG}",
+    "matmul": f"x(2, 4, 4), x(4, 4), {FLAG}, {FLAG} | int8(9, 9), int8(9, 9), {FLAG}, {FLAG}, output_type=tf.int32",
     "__matmul__ __rmatmul__": "x(4, 4), x(4, 4)",
     "matvec": f"x(2, 4, 4), x(2, 4), {FLAG} | x(3, 4), x(4)",
     "norm": "x(3, 5) | x(3, 5), one(1, 2), one(0, 1)",
@@ -243,7 +252,7 @@ TENSORFLOW = SHARED | {
 #: What gives `watch` a case, but has no op's result: another scaling, a sparse operand, or no result at all.
 ONLY_WATCHED = """
     eigvals dropout dropout1d dropout2d dropout3d baddbmm baddbmm_ sparse.mm _sparse_mm __imatmul__
-    signal.stft signal.istft lax.conv_transpose
+    signal.stft signal.istft lax.conv_transpose _weight_int4pack_mm _weight_int4pack_mm_for_cpu
     bcsr_dot_general bcoo_dot_general sparse_dense_matmul tensorflow.linalg.lu_solve
     _IndexUpdateRef.set _IndexUpdateRef.add _IndexUpdateRef.max _IndexUpdateRef.min _IndexUpdateRef.multiply
 """.split()  # noqa: SIM905

@@ -34,6 +34,8 @@ def helpers(package, rng):
         "p": lambda *shape: make(rng.uniform(0.1, 0.9, shape).astype("f")),
         "c": lambda *shape: make((rng.standard_normal(shape) + 1j * rng.standard_normal(shape)).astype("F")),
         "i": lambda n, *shape: make(np.asarray(rng.integers(n, size=shape), whole)),
+        "int8": lambda *shape: make(rng.integers(-128, 128, shape, "int8")),
+        "int32": lambda *values: make(np.array(values, "int32")),
         "last": lambda n: make(np.full(n, n - 1, "int32")),
         "ordered": lambda n: make(np.sort(rng.standard_normal(n)).astype("f")),
         "one": lambda *choices: choices[rng.integers(len(choices))],

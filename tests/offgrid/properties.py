@@ -34,6 +34,7 @@ def problems(op, seed):
     """Without end: the name of a way, and a case that is awkward in it."""
     drawn = draws(CATALOG, [CATALOG.ops[op]], [], seed)
     usable = (case for case in drawn if case.is_one_call and case.long_axis is None and all(case.shape))
+    usable = (case for case in usable if not _is_known_to_crash(case))
     ways = ways_for(CATALOG.ops[op])
     for case, way in zip(usable, itertools.islice(itertools.cycle(ways), seed % len(ways), None), strict=False):
         yield way.__name__, made_awkward(case, way)
@@ -58,6 +59,12 @@ def _open_gaps():
     described = framework_of("torch")[0].describe()
     stack = Environment("torch", "cpu", "cpu", {name: str(version) for name, version in described["versions"].items()})
     return load_registry(CATALOG).rules(stack)
+
+
+def _is_known_to_crash(case):
+    """torch runs in this process."""
+    gaps = _open_gaps().open_for(case.op.name)
+    return any("crash" in gap.outcome and gap.covers(case.id, case.op.name, case.facts) for gap in gaps)
 
 
 def _is_registered(case, failure):

@@ -99,6 +99,43 @@ def clamping_indices(call, x, *arrays):
     return call(x, *(np.maximum(index, 0) for index in arrays))
 
 
+def boundary_moved(call, x, w, sizes):
+    """The largest group gives a row to a neighbour."""
+    moved, largest = sizes.copy(), sizes.argmax()
+    moved[largest] -= 1
+    moved[largest - 1 if largest else 1] += 1
+    return call(x, w, moved)
+
+
+def skipping_empty_groups(call, x, w, sizes):
+    return call(x, w, sizes[np.argsort(sizes == 0, kind="stable")])
+
+
+def reading_unused_rows(call, x, w, sizes):
+    return call(x + 0 * x[-1], w, sizes)
+
+
+def unused_rows_in_the_last_group(call, x, w, sizes):
+    """Only the gradient in w shows it."""
+    sizes = sizes.clone()
+    sizes[-1] += len(x) - sizes.sum()
+    return call(x, w, sizes)
+
+
+def saturating_pairs(call, x, w):
+    """As an instruction does that adds two products in 16 bits."""
+    pairs = (x[:, None].astype("int32") * w).reshape(len(x), len(w), -1, 2).sum(-1)
+    return [pairs.clip(-(2**15), 2**15 - 1).sum(-1, "int32")]
+
+
+def one_scale_a_row(call, x, w, scales, *offsets):
+    return call(x, w, np.broadcast_to(scales[:, :1], scales.shape), *offsets)
+
+
+def halves_of_a_byte_swapped(call, x, w, *others):
+    return call(x, w[:, np.arange(w.shape[1]) ^ 1], *others)
+
+
 def basic_solution(call, a, b):
     m = a.shape[-2]
     x = np.zeros_like(call(a, b)[0])
@@ -313,6 +350,24 @@ FAULTS = [
     Fault("ifft", "the input is conjugated", f"dtype=complex64 {PLAIN}", "elements", first_operand(np.conj)),
     Fault("index", "negative indices are clamped", f"reach=negative {PLAIN}", "exact", clamping_indices),
     Fault("index", "the tail is unwritten", f"count>65535 {PLAIN}", "exact", tail_unwritten),
+    Fault("grouped_matmul", "a row goes to the next group", f"groups=4 {PLAIN}", "elements", boundary_moved),
+    Fault(
+        "grouped_matmul", "empty groups are skipped", f"routing=some-empty {PLAIN}", "elements", skipping_empty_groups
+    ),
+    Fault("grouped_matmul", "unused rows are read", f"unread=nan {PLAIN}", "elements", reading_unused_rows),
+    Fault("grouped_matmul", "factors are cut to TF32", f"dtype=float32 {PLAIN}", "elements", tf32),
+    Fault(
+        "grouped_matmul",
+        "unused rows add to a gradient",
+        "unused>0 unread=clean derivative=reverse",
+        "derivative",
+        unused_rows_in_the_last_group,
+        "torch",
+    ),
+    Fault("int_matmul", "pairs saturate", "id=int_matmul/extremes/33x64/int8", "exact", saturating_pairs),
+    Fault("int_matmul", "sums pass through float32", "dtype=int8", "exact", output(0, np.float32)),
+    Fault("int_matmul", "a row has one scale", "group_size>0 dtype=float16", "elements", one_scale_a_row),
+    Fault("int_matmul", "a byte's halves are swapped", "quantized=int4", "elements", halves_of_a_byte_swapped),
     Fault("sort", "an index is given twice", f"kind=normal elements>30 {PLAIN}", "selection", entry(1, (..., 0), 1)),
     Fault("pad", "replicates for reflect", f"border=reflect {PLAIN}", "exact", option(numpy_mode="edge")),
     Fault(

@@ -79,3 +79,14 @@ calls(
     einsum=lambda x, w, *, subscripts: jnp.einsum(subscripts, x, w),
     log_softmax=lambda x, *, axis: jax.nn.log_softmax(x, axis),
 )
+
+
+@call
+def grouped_matmul(x: Tensor, w: Tensor, sizes: Tensor) -> Tensor:
+    return jax.lax.ragged_dot(x, w, sizes)
+
+
+@call
+def int_matmul(x: Tensor, w: Tensor, scales: Tensor = None, offsets: Tensor = None) -> Tensor:
+    require(scales is None, "no product takes integer weights with scales")
+    return jnp.matmul(x, w.T, preferred_element_type="int32")

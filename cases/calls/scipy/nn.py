@@ -134,3 +134,22 @@ widening_calls(
         w * (x / np.sqrt((working(x) ** 2).sum(tuple(np.delete(range(x.ndim), axis)), keepdims=True)))
     ),
 )
+
+
+@call
+def grouped_matmul(x: Tensor, w: Tensor, sizes: Tensor) -> Tensor:
+    """Unused rows come as zeros."""
+    *groups, unused = np.split(working(x), np.cumsum(sizes))
+    products = [rows @ matrix for rows, matrix in zip(groups, working(w))]
+    return stored_like(x, np.concatenate([*products, np.zeros((len(unused), w.shape[-1]), unused.dtype)]))
+
+
+@call
+def int_matmul(x: Tensor, w: Tensor, scales: Tensor = None, offsets: Tensor = None) -> Tensor:
+    """Each group is summed first, and then scaled."""
+    if scales is None:
+        return np.matmul(x, w.T, dtype="int32")
+    groups = working(x).reshape(len(x), scales.shape[1], x.shape[1] // scales.shape[1])
+    sums = groups.swapaxes(0, 1) @ w.reshape(*scales.shape, -1).transpose(1, 2, 0)
+    y = (sums * scales.T[:, None]).sum(0)
+    return stored_like(x, y if offsets is None else y + groups.sum(-1) @ offsets.T)

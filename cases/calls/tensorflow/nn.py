@@ -104,3 +104,9 @@ calls(
     einsum=lambda x, w, *, subscripts: tf.einsum(subscripts, x, w),
     log_softmax=lambda x, *, axis: tf.nn.log_softmax(x, axis),
 )
+
+
+@call
+def int_matmul(x: Tensor, w: Tensor, scales: Tensor = None, offsets: Tensor = None) -> Tensor:
+    require(scales is None, "no product takes integer weights with scales")
+    return tf.matmul(x, w, transpose_b=True, output_type=tf.int32)
