@@ -1,4 +1,4 @@
-"""The cases that every op gets from its own: guard zones, second calls and derivatives, and a compiler's neighbours."""
+"""The cases that every op gets from its own: odd shapes and slices, guard zones, second calls, and neighbours."""
 
 import contextlib
 import math
@@ -9,14 +9,17 @@ from typing import NamedTuple
 from conformance import Case, Op
 from conformance.case.earlier import earlier_case
 from conformance.case.grid import Point
-from conformance.case.params import SECOND_ORDER
-from conformance.dtypes import INEXACT
+from conformance.case.params import SECOND_ORDER, OperandKey
+from conformance.dtypes import INEXACT, REALS
 from conformance.errors import UsageError
+from conformance.inputs.tensors import SLICES
 
 _BEFORE = ("view", "slice", "cast", "scalar")
 #: These families' outputs are unique only up to a sign or an order, or are not checked element by element.
 _NO_SUM = ("linalg", "ordering")
 _SMALL = 1 << 16
+#: The lengths of the axes that are put before an op's last two, of which it takes the first four to six.
+_LEADING = (2, 3, 1, 2, 2, 3)
 
 
 def _changed(case: Case, *changes: Point) -> Iterator[Case]:
@@ -42,6 +45,69 @@ def _guarded(cases: Sequence[Case], value: Case) -> Iterator[Case]:
     for derivative in ("none", "reverse"):
         if case := _plainest(odd, derivative) or _plainest(cases, derivative):
             yield from _changed(case, {"layout": "guarded"})
+
+
+def _with_each_length(case: Case, rank: int) -> Case | None:
+    """With 3 for each axis and each parameter that is a length, or with 4 if the op does not take that."""
+    counts = {name: param for name, param in case.op.params.items() if type(param.default) is int}
+    points = []
+    for n in (3, 4):
+        lengths = [name for name, param in counts.items() if case[name] > (1 if param.in_operands else n)]
+        points.append({"shape": (n,) * rank, **dict.fromkeys(lengths, n)})
+    return next(_changed(case, *points), None)
+
+
+def _broadcast_operand(op: Op) -> str | None:
+    """The last operand, if it may have fewer axes than the first."""
+    broadcasts = op.group == "elementwise" or "broadcast" in op.params
+    return op.operands[-1] if broadcasts and len(op.operands) > 1 else None
+
+
+def _coinciding(cases: Sequence[Case], value: Case) -> Iterator[Case]:
+    """Where all lengths are equal, mixed-up axes raise no error, and a matrix looks like a batch of vectors."""
+    op, other = value.op, _broadcast_operand(value.op)
+    if op.group == "elementwise" and not other:
+        return
+    rank = max(len(value.shape), min(max(len(case.shape) for case in cases), 3))
+    for derivative in ("none", "reverse", "forward") if op.matrices and other else ("none", "reverse"):
+        plain = _plainest(cases, derivative)
+        if rank < 2 or not plain or not (case := _with_each_length(plain, rank)):
+            continue
+        if op.group != "elementwise":
+            yield case
+        if other:
+            yield from _changed(case, {str(OperandKey(other, "shape")): case.shape[1:]})
+
+
+def _special_slices(cases: Sequence[Case]) -> Iterator[Case]:
+    """A few special values in a row leave it a finite maximum and a norm. A row of nothing else has neither."""
+    plain = [c for c in cases if not c.changed and c.dtype in REALS and len(c.shape) > 1 and c.shape[0] > 1]
+    small = [c for c in plain if 0 < math.prod(c.shape) <= _SMALL and not c.long_axis and not c.op.matrices]
+    for kind, numbers in SLICES.items():
+        case = next((case for case in small if case.kind == kind), None)
+        if case and case.op.operands:
+            key = str(OperandKey(case.op.operands[0], "slice"))
+            yield from _changed(case, *({key: number} for number in numbers))
+
+
+def _many_axes(cases: Sequence[Case], value: Case) -> Iterator[Case]:
+    """Six to eight, for an op that takes both two axes and more. Kernels are often written for five at most."""
+    ranks = {len(case.shape) for case in cases}
+    if 2 in ranks and max(ranks) > 2:
+        count = 4 + zlib.crc32(value.op.name.encode()) % 3
+        leading = _LEADING[:count]
+        # Among so many Gaussian matrices, one is apt to be too ill-conditioned to judge.
+        is_stack = value.op.matrices
+        yield from _changed(
+            value, {"kind": "even", "shape": (*leading, 4, 4)} if is_stack else {"shape": (*leading, 4, 5)}
+        )
+
+
+def _views_with_no_axes(cases: Sequence[Case]) -> Iterator[Case]:
+    """One element from within a buffer, as `source[i]` gives."""
+    case = next((case for case in cases if not case.shape and not case.changed), None)
+    if case and case.op.operands:
+        yield from _changed(case, {str(OperandKey(case.op.operands[0], "offset")): 3})
 
 
 def _second_derivatives(gradient: Case) -> Iterator[Case]:
@@ -93,6 +159,10 @@ def DERIVED(cases: Sequence[Case], tier: str, for_compilers: bool) -> Iterator[C
         return
     yield from _changed(value, *({"earlier": what} for what in ("values", "strides", "options")))
     yield from _guarded(cases, value)
+    yield from _coinciding(cases, value)
+    yield from _special_slices(cases)
+    yield from _many_axes(cases, value)
+    yield from _views_with_no_axes(cases)
     if for_compilers:
         yield from _with_neighbours(value, gradient)
     if tier == "full" and gradient:

@@ -28,6 +28,10 @@ TRIGGERS = [
     ("standard", "op=linspace dtype=int64 shape=50 stop=7"),
     ("standard", "op=irfft kind=ignored-parts shape=1x4097 scaling=forward"),
     ("standard", "op=cholesky_solve derivative=forward broadcast=b"),
+    ("standard", "op=cholesky_solve derivative=forward shape=3x3x3 b.shape=3x3"),
+    ("standard", "op=expm1 kind=tails dtype=float64 derivative=reverse"),
+    ("standard", "op=sum ndim>=6"),
+    ("standard", "op=exp ndim=0 x.offset=3"),
     ("full", "op=layer_norm dtype=bfloat16 elements>2^32"),
     ("full", "op=cummax elements>2^31 ndim=2"),
     ("full", "op=arange elements>2^32"),
@@ -75,6 +79,34 @@ def test_only_a_call_that_says_so_may_widen_and_none_may_narrow(tmp_path, call, 
     case = "erf/normal/33/float32"
     result = run(tmp_path, *with_calls(tmp_path, f"from scipy.special import erf\n{call}"), *ids(case)).results[case]
     assert [check["name"] for check in result["checks"] if check["state"] == "fail"] == failed
+
+
+@pytest.mark.parametrize(("top", "fails"), [("top", True), ("np.where(np.isfinite(top), top, 0)", False)])
+def test_a_logsumexp_that_gives_nan_for_a_row_of_minus_infinity_fails(tmp_path, top, fails):
+    call = f"""
+def logsumexp(x):
+    top = x.max(1, keepdims=True)
+    return np.log(np.exp(x - {top}).sum(1, keepdims=True)) + {top}
+calls(logsumexp=logsumexp)
+"""
+    where = [word for one in ("op=logsumexp", "kind=masked", "dtype=float32") for word in ("--where", one)]
+    results = run(tmp_path, *with_calls(tmp_path, call), *where, "--where", "derivative=none").results
+    outcomes = {result["params"].get("x.slice"): result["outcome"] for result in results.values()}
+    assert outcomes == {None: "pass", "-inf": "wrong" if fails else "pass"}
+
+
+def test_a_slice_has_its_number_and_the_rest_is_drawn():
+    case = CATALOG.case("sum/normal/5x7/float32/x.slice:nan")
+    x = problem_of(case, CATALOG.reference(case.op)).operands["x"]
+    assert np.isnan(x).sum(1).tolist() == [0, 0, 7, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_gradient_of_expm1_that_cancels_in_the_tail_fails(dtype):
+    (job,) = jobs_of(CATALOG.case(f"expm1/tails/3x33/{dtype}/derivative:reverse"))
+    x, dy = (array.astype(dtype) for array in job.arrays)
+    states = [job.expectation.measure([dy * slope])[0].state for slope in (np.exp(x), np.expm1(x) + 1)]
+    assert states == ["pass", "fail"]
 
 
 NAMESAKE = {

@@ -54,6 +54,21 @@ def test_draws_cover_every_residue_and_what_an_op_declares():
         assert len({case.facts[key] for case in cases}) > 1, key
 
 
+@pytest.mark.parametrize(
+    ("op", "is_wanted"),
+    [
+        ("cholesky_solve", lambda case: case.shape == (5, 5, 5) and case.shape_of("b") == (5, 5)),
+        ("logsumexp", lambda case: case.operand("x").slice == float("-inf")),
+        ("logsumexp", lambda case: len(case.shape) >= 6),
+        ("expm1", lambda case: case.kind == "tails"),
+        ("expm1", lambda case: not case.shape and case.operand("x").offset),
+    ],
+)
+def test_draws_have_the_kinds_of_input_that_every_op_gets(op, is_wanted):
+    catalog = Catalog()
+    assert any(map(is_wanted, itertools.islice(draws(catalog, [catalog.op(op)], [], 0), 3000)))
+
+
 def test_conditions_that_nothing_meets_leave_an_old_file_alone(tmp_path):
     (suite_with(tmp_path) / "hunt.jsonl").write_text("")
     assert hunt(tmp_path, "--where", "ndim=7").returncode == 3

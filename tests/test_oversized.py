@@ -173,7 +173,9 @@ def test_standard_crosses_65535_on_every_axis_and_fits_8_gb(op):
     crossing = {case.long_axis.name for case in tiled if case.long_axis.length(case) > 65536}
     # The elementwise functions share their launch code, so three stand for all.
     if CATALOG.ops[op].group != "elementwise" or op in ("exp", "add", "cast"):
-        assert crossing == {axis.name for case in cases_of(op) for axis in case.op.axes(case)}
+        # Axes are named as an image's five are. The one case with more tries their number, and not their length.
+        named = [case for case in cases_of(op) if len(case.shape) <= 5]
+        assert crossing == {axis.name for case in named for axis in case.op.axes(case)}
     tiled.sort(key=lambda case: case.facts["elements"] * (1 + (case["derivative"] != "none")))
     assert all(jobs_of(largest)[0].request.memory < 7 * 2**30 for largest in tiled[-1:])
 

@@ -18,6 +18,11 @@ def resized(x: Tensor, scale: float, size: object, sizes: Sequence[int]) -> list
     return list(sizes) if size else [int(n * scale) for n in x.shape[2:]]
 
 
+def as_matrices(b: Tensor, a: Tensor) -> Tensor:
+    """For a solver that would take right-hand sides with one axis fewer than `a` for a batch of vectors."""
+    return b[None] if 1 < b.ndim == a.ndim - 1 else b
+
+
 def kernels(windows: Windows) -> list[int]:
     return [window[0] for window in windows]
 

@@ -13,7 +13,7 @@ from conformance import Array, Axis, Case, Grid, Inputs, Op, Param, cycle, grid
 from conformance.case.params import broadcast_together
 from conformance.dtypes import INEXACT, REALS
 from conformance.inputs.exhaustive import PART, part_of, parts_of
-from conformance.inputs.sweeps import BANDS, WHOLE_BAND, sweep
+from conformance.inputs.sweeps import BANDS, TAILS, WHOLE_BAND, sweep
 from conformance.inputs.tensors import tensor
 
 from .._tensors import Requirements, tensor_op
@@ -24,6 +24,10 @@ USUAL: Domain = (-4, 4)
 _MAIN = f"2x16x{WHOLE_BAND // 32}"
 
 
+def _signs_of_tails(domain: Domain) -> list[int]:
+    return [sign for sign, end in zip((-1, 1), domain, strict=True) if sign * end >= TAILS[0]]
+
+
 def values(case: Case, rng: Generator, name: str, domain: Domain, at: int) -> Array:
     """A later operand has every other value from the middle band. Among special values, each meets each."""
     shape, dtype = case.shape_of(name, case.shape), case.dtype_of(name)
@@ -32,6 +36,8 @@ def values(case: Case, rng: Generator, name: str, domain: Domain, at: int) -> Ar
         return part_of(case.kind, case["part"], count).reshape(shape)
     if dtype not in INEXACT or (case.kind not in BANDS and dtype not in REALS):
         return tensor(rng, case.kind, shape, dtype)
+    if case.kind == "tails":
+        return np.asarray(rng.uniform(*TAILS, shape) * rng.choice(_signs_of_tails(domain), shape))
     if case.kind not in BANDS:
         return rng.uniform(*domain, shape)
     if dtype not in REALS:
@@ -62,6 +68,8 @@ def function(
 ) -> Op:
     """`domains` are the operands' in turn, and `adjusted` has the last word on them. `smooth` ones have gradients."""
     has_integers = any("int" in dtype for dtype in dtypes)
+    is_curved = smooth and len(operands) == 1 and not fields.get("linear")
+    has_tails = is_curved and bool(_signs_of_tails(domains[0] if domains else USUAL))
 
     def inputs(case: Case, rng: Generator) -> Inputs:
         ranges = [*domains, *[USUAL] * len(operands)]
@@ -75,6 +83,8 @@ def function(
             "real numbers for a sweep",
         )
         yield case.kind != "extremes" or "int" in case.dtype, "integers for their extremes"
+        if case.kind == "tails":
+            yield case.dtype in REALS and case["derivative"] != "none", "a real derivative for its tails"
         if part := case.get("part"):
             yield case.kind in BANDS and case.dtype == case.dtype_of("x") == "float32", "a sweep of float32 for a part"
             count = parts_of(case.kind, math.prod(shapes[0]))
@@ -87,8 +97,13 @@ def function(
     def grids() -> Iterator[Grid]:
         yield from _grids(dtypes, bands, smooth, complex_bands, operands)
         yield from more()
+        if has_tails:
+            far = {"kind": "tails", "shape": "3x33", "derivative": "reverse"}
+            yield grid("standard", "gradients in the tails", dtype=["float32", "float64"], **far)
 
     kinds = ["normal", *bands, "extremes"] if has_integers else ["normal", *bands]
+    if has_tails:
+        kinds.append("tails")
     return tensor_op(
         name,
         summary,

@@ -117,7 +117,17 @@ COMMON_PARAMS = {
     "seed": Param(0, data_only=True),
 }
 #: What an id may say of one operand, with the words that each takes. `strides` and `offset` count elements.
-OPERAND_KEYS = {"shape": (), "dtype": DTYPES, "layout": LAYOUTS, "strides": (), "offset": (), "value": (), "fill": ()}
+OPERAND_KEYS = {
+    "shape": (),
+    "dtype": DTYPES,
+    "layout": LAYOUTS,
+    "strides": (),
+    "offset": (),
+    "value": (),
+    "fill": (),
+    "slice": (),
+}
+_NUMBER_KEYS = ("value", "fill", "slice")
 
 
 @dataclass(frozen=True)
@@ -132,6 +142,8 @@ class OperandFacts:
     #: The Python number that the operand is, and the number in each of its elements.
     value: bool | int | float | None = None
     fill: bool | int | float | None = None
+    #: The number in each element of its middle slice along the first axis.
+    slice: bool | int | float | None = None
 
 
 class OperandKey(NamedTuple):
@@ -150,15 +162,15 @@ class OperandKey(NamedTuple):
         return OperandKey(operand, fact) if dot else None
 
     def read(self, text: str) -> Value:
-        """`value` makes the operand a Python number, and `fill` gives each of its elements one.
+        """`value` makes the operand a Python number, `fill` gives one to each element, and `slice` to those of a slice.
 
-        Both are kept as text, which tells 2 from 2.0 and keeps −0 and NaN.
+        All three are kept as text, which tells 2 from 2.0 and keeps −0 and NaN.
         """
         if self.fact not in OPERAND_KEYS:
             raise unknown(f"key in {self}", self.fact, OPERAND_KEYS)
         if self.fact in ("shape", "strides"):
             return spell(read_shape(text))
-        if self.fact in ("value", "fill"):
+        if self.fact in _NUMBER_KEYS:
             return text if text in ("true", "false") else repr(read_scalar(text)).replace("+", "")
         if self.fact == "offset":
             if not re.fullmatch("[0-9]{1,6}", text):
@@ -171,7 +183,7 @@ class OperandKey(NamedTuple):
 
 def operand_facts(params: Mapping[str, Value]) -> dict[str, OperandFacts]:
     """For each operand that these parameters say anything of."""
-    readers = {"shape": read_shape, "strides": read_shape, "value": read_scalar, "fill": read_scalar}
+    readers = {"shape": read_shape, "strides": read_shape, **dict.fromkeys(_NUMBER_KEYS, read_scalar)}
     found: dict[str, dict[str, Any]] = {}
     for name, value in sorted(params.items()):
         if key := OperandKey.parse(name):

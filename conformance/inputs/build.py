@@ -37,6 +37,15 @@ def gaussian(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bool 
     return np.asarray(rng.standard_normal((*shape, 2)).view(np.complex128)[..., 0] * 0.5**0.5)
 
 
+def _with_slice(operand: Array, number: float) -> Array:
+    """A copy with this number throughout its middle slice along the first axis."""
+    if not operand.ndim or operand.dtype.kind not in "fc":
+        raise UsageError("`slice` needs an operand of floating-point values with at least one axis")
+    changed, middle = operand.copy(), len(operand) // 2
+    changed[middle : middle + 1] = number
+    return changed
+
+
 def build(case: Case, rng: np.random.Generator, tiling: Tiling | None = None) -> Inputs:
     """The rounded operands and their dtypes, with the parameters among the options. Of a tiled case, the small one."""
     small = tiling.small(case) if tiling else case
@@ -58,6 +67,8 @@ def build(case: Case, rng: np.random.Generator, tiling: Tiling | None = None) ->
             )
         if facts.fill is not None:
             operand = np.full(operand.shape, facts.fill).astype(operand.dtype)
+        if facts.slice is not None:
+            operand = _with_slice(operand, facts.slice)
         usual = made.dtypes.get(name, case.dtype if operand.dtype.kind in "fc" else str(operand.dtype))
         dtypes[name] = case.dtype_of(name, usual)
         if (facts.layout or case["layout"]) == "expanded" and operand.ndim:

@@ -13,6 +13,8 @@ from conformance.dtypes import HALVES, Array, epsilon, largest_finite, rounded, 
 BANDS = ("middle", "tiny", "huge", "subnormal", "special")
 #: No band of a 16-bit format has more values.
 WHOLE_BAND = 32768
+#: The sizes at which derivatives are taken in a function's tails. At the last, e⁻ˣ is far below a double's eps.
+TAILS = (4, 48)
 _LEAST_MIDDLE, _LEAST_HUGE = 2.0**-10, 32.0
 _NEAR = 24
 _SPECIAL = np.array([sign * size for size in (0.0, np.inf, 1, 0.5, 2, 2.5, 3) for sign in (1, -1)] + [np.nan, -np.nan])

@@ -18,6 +18,8 @@ KINDS = ("normal", "positive", "sparse")
 AWKWARD = ("ties", "offset", "large", "small")
 #: Ordinary values with a few of these among them. `subnormal` has nothing else.
 PLANTED = {"nan": [np.nan, -np.nan], "inf": [np.inf, -np.inf], "masked": [-np.inf], "zeros": [-0.0, 0.0]}
+#: What may fill a whole slice in each of those kinds, as ids spell it.
+SLICES = {"nan": ["nan"], "inf": ["inf", "-inf"], "masked": ["-inf"], "zeros": ["-0.0"]}
 SPECIAL = ("nan", "inf", "zeros", "subnormal")
 _NON_ZEROS, _MOST_PLANTED = 16, 6
 

@@ -19,14 +19,18 @@ from conformance.case.conditions import Condition, all_hold
 from conformance.case.earlier import earlier_case
 from conformance.case.model import SPECIAL_KINDS, Case, Op
 from conformance.case.params import LAYOUTS, OperandKey, Shape, Value
+from conformance.dtypes import REALS
 from conformance.errors import CannotJudge, UsageError
 from conformance.inputs.build import generator
+from conformance.inputs.tensors import SLICES
 
 #: The elements of a case, as a power of two. A derivative's reference is dearer.
 _SIZES, _SIZES_OF_DERIVATIVES = (7, 16.5), (6, 10)
 _LONG_AXIS, _DERIVATIVE, _PARAMETER, _LAYOUT = 0.003, 0.15, 0.25, 0.25
 #: The chance of an earlier call, a neighbour or a second derivative; and that where a target compiles.
 _WRAPPED = (0.03, 0.3)
+#: The chance that all lengths coincide; and that a special value, where there is one, fills a whole slice.
+_COINCIDING, _SLICE = 0.03, 0.25
 _MOST_TRIES = 2000
 
 
@@ -57,6 +61,7 @@ class _Space:
         self.chance_of_wrapped = _WRAPPED[for_compilers]
         self.derivatives = [case for case in self.cases if case.wrapping.derivative]
         self.values = [case for case in self.cases if not case.wrapping.derivative] or self.derivatives
+        self.coinciding = [case for case in self.cases if len(case.shape) > 2 and set(case.shape) in ({3}, {4})]
         self.has_empty = any(0 in case.shape for case in self.cases)
 
     def draw(self) -> Case | None:
@@ -73,6 +78,8 @@ class _Space:
         model, is_derivative = rng.choice(fellows), fellows is self.derivatives
         if self.wrapped and rng.random() < self.chance_of_wrapped:
             return self._wrapped(rng.choice(self.wrapped))
+        if self.coinciding and rng.random() < _COINCIDING:
+            return self._with_another_length(rng.choice(self.coinciding))
         changes: dict[str, Value | Shape | None] = {name: None for name in model.changed if name not in self.op.params}
         changes.update(
             shape=self._shape(model, is_derivative), dtype=rng.choice(fellows).dtype, seed=rng.randrange(1000)
@@ -87,6 +94,8 @@ class _Space:
         case = model.but(**changes)
         if rng.random() < _LAYOUT:
             case = case.but(**self._layout(case))
+        if self._has_special_slices(case) and rng.random() < _SLICE:
+            return case.but(**{str(OperandKey(self.op.operands[0], "slice")): rng.choice(SLICES[case.kind])})
         # Tiles are compared for equality, which no NaN has.
         has_nan = case.kind in (*SPECIAL_KINDS, "masked") or case.get("unread") == "nan"
         can_tile = math.prod(case.shape) <= 32 and not has_nan
@@ -99,6 +108,21 @@ class _Space:
             long = axis.resized(case, rng.choice([65535 + rng.randint(-1, 2), rng.randint(4096, 140_000)]))
             return long.but()
         return case
+
+    def _has_special_slices(self, case: Case) -> bool:
+        is_tensor = bool(self.op.operands) and not self.op.matrices and len(case.shape) > 1
+        return is_tensor and case.kind in SLICES and case.dtype in REALS and not case.wrapping.derivative
+
+    def _with_another_length(self, model: Case) -> Case:
+        """The lengths that coincide in the model still do: in its shape, its operands' shapes and its parameters."""
+        old, new = model.shape[0], self.rng.randint(2, 6)
+        shapes = {str(OperandKey(name, "shape")): shape for name, shape in model.operand_shapes.items()}
+        changes: dict[str, Value | Shape] = {
+            key: tuple(new if length == old else length for length in shape)
+            for key, shape in {"shape": model.shape, **shapes}.items()
+        }
+        changes.update({name: new for name in self.op.params if type(model[name]) is int and model[name] == old})
+        return model.but(**changes, seed=self.rng.randrange(1000))
 
     def _wrapped(self, model: Case) -> Case:
         """Its kind and options stay, since they were chosen to suit what is around the call."""
@@ -148,6 +172,8 @@ class _Space:
 
     def _layout(self, case: Case) -> dict[str, str]:
         rank = len(case.shape)
+        if not rank and self.op.operands:
+            return {str(OperandKey(self.op.operands[0], "offset")): str(self.rng.randint(1, 16))}
         fits = {"conjugated": case.is_complex, "channels-last": rank > 2 and not self.op.matrices, "expanded": rank > 2}
         if len(self.op.operands) > 1 and self.rng.random() < 0.4:
             # An operand such as a bias may be absent.

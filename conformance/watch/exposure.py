@@ -10,7 +10,7 @@ from functools import cache
 from conformance.case.conditions import Condition, all_hold
 from conformance.case.listed import Listed
 from conformance.case.model import Case
-from conformance.case.params import Value
+from conformance.case.params import OperandKey, Value
 from conformance.errors import UsageError
 from conformance.registry.gap import Gap
 
@@ -69,7 +69,10 @@ def _covers(gap: Gap, case: Case, facts: Mapping[str, Value], surely: bool) -> b
 
 def _is_on_data(key: str, case: Case) -> bool:
     params = case.op.params
-    return params[key].data_only if key in params else key.endswith(".fill") and key[:-5] in case.op.operands
+    if key in params:
+        return params[key].data_only
+    of_operand = OperandKey.parse(key)
+    return of_operand is not None and of_operand.fact in ("fill", "slice") and of_operand.operand in case.op.operands
 
 
 def call_fields(met: Met) -> list[dict[str, object]]:

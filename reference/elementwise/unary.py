@@ -37,6 +37,11 @@ def _circular(f: Function, slope: Function, stores: Function | None = None) -> R
     return unary(extended(f), slope, moves=moves, stores=stores)
 
 
+def _expm1_stores(x: Array, y: Array) -> Array:
+    """The slope may be taken as y + 1, but that excuses no more than a thousand roundings, since eˣ needs none."""
+    return np.asarray(np.minimum(abs(y), 1024 * abs(np.exp(x))))
+
+
 def _bessel(scaled: Function) -> Function:
     return lambda x: np.where(
         np.isinf(x), np.sign(scaled(np.sign(x))) * np.inf, extended(lambda y, x: y * np.exp(abs(x)))(scaled(x), x)
@@ -49,7 +54,8 @@ def _i1_slope(x: Array) -> Array:
 
 
 def _hazard(x: Array) -> Array:
-    return np.asarray(_ROOT_2 / _ROOT_PI / sp.erfcx(-x / _ROOT_2))
+    """Where Φ is 1 it is the density, which is still a number after erfcx has overflowed."""
+    return np.where(x > _SATURATED, _density(x), _ROOT_2 / _ROOT_PI / sp.erfcx(-x / _ROOT_2))
 
 
 def _is_pole(x: Array) -> Array:
@@ -129,7 +135,7 @@ REFERENCES = {
     "sqrt": unary(extended(np.sqrt), lambda x: 0.5 / np.sqrt(x)),
     "rsqrt": unary(extended(lambda x: 1 / np.sqrt(x)), lambda x: -0.5 / np.sqrt(x) / x, stores=lambda x, y: 1.5 * y**3),
     "exp": unary(extended(np.exp), np.exp),
-    "expm1": unary(extended(np.expm1), np.exp, stores=lambda x, y: y),
+    "expm1": unary(extended(np.expm1), np.exp, stores=_expm1_stores),
     "exp2": unary(extended(np.exp2), lambda x: np.log(2) * np.exp2(x)),
     "log": unary(extended(np.log), lambda x: 1 / x),
     "log1p": unary(extended(np.log1p), lambda x: 1 / (1 + x)),

@@ -8,6 +8,8 @@ import jax.scipy.linalg as jsl
 
 from conformance.worker.api import Tensor, call, require
 
+from .._shapes import as_matrices
+
 _TRANS = {"no": 0, "transpose": 1, "adjoint": 2}
 
 
@@ -49,7 +51,7 @@ def lu_outputs(factors: Tensor, form: str) -> Tensor:
 
 @call
 def lu_solve(a: Tensor, pivots: Tensor, permutation: Tensor, b: Tensor, *, trans: str) -> Tensor:
-    return jsl.lu_solve((a, pivots), b, _TRANS[trans])
+    return jsl.lu_solve((a, pivots), as_matrices(b, a), _TRANS[trans])
 
 
 @call
@@ -59,7 +61,7 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 
 @call
 def solve_triangular(a: Tensor, b: Tensor, *, triangle: str, trans: str, unit: bool) -> Tensor:
-    return jsl.solve_triangular(a, b, _TRANS[trans], lower=triangle == "lower", unit_diagonal=unit)
+    return jsl.solve_triangular(a, as_matrices(b, a), _TRANS[trans], lower=triangle == "lower", unit_diagonal=unit)
 
 
 @call
@@ -84,7 +86,7 @@ def cholesky(a: Tensor, *, triangle: str) -> Tensor:
 
 @call
 def cholesky_solve(a: Tensor, b: Tensor, *, triangle: str) -> Tensor:
-    return jsl.cho_solve((a, triangle == "lower"), b)
+    return jsl.cho_solve((a, triangle == "lower"), as_matrices(b, a))
 
 
 @call

@@ -9,13 +9,14 @@ from torch.nn import functional
 from conformance.fixes import torch as fixes
 from conformance.worker.api import Tensor, fixed, require
 
-from .._shapes import Windows, resized
+from .._shapes import Windows, as_matrices, resized
 from .images import pooling
 
 
 @fixed
 def lstsq(a: Tensor, b: Tensor, *, rcond: float | None, broadcast: str) -> Tensor:
-    return fixes.lstsq(a[None] if broadcast == "a" else a, b, rcond).solution
+    a = a[None] if broadcast == "a" else a
+    return fixes.lstsq(a, as_matrices(b, a), rcond).solution
 
 
 @fixed

@@ -8,6 +8,8 @@ import torch
 
 from conformance.worker.api import Tensor, call, require
 
+from .._shapes import as_matrices
+
 
 def _driver(variants: Sequence[str], prefix: str) -> str | None:
     return next((name for name in variants if name.startswith(prefix)), None)
@@ -17,7 +19,7 @@ def _driver(variants: Sequence[str], prefix: str) -> str | None:
 def lstsq(a: Tensor, b: Tensor, *, rcond: float | None, broadcast: str, variants: Sequence[str]) -> Tensor:
     # torch broadcasts batch axes of length 1, but does not add them.
     a = a[None] if broadcast == "a" else a
-    return torch.linalg.lstsq(a, b, rcond, driver=_driver(variants, "gels")).solution
+    return torch.linalg.lstsq(a, as_matrices(b, a), rcond, driver=_driver(variants, "gels")).solution
 
 
 @call
@@ -49,7 +51,7 @@ def lu_solve(a: Tensor, pivots: Tensor, permutation: Tensor, b: Tensor, *, trans
 
 @call
 def solve(a: Tensor, b: Tensor) -> Tensor:
-    return torch.linalg.solve(a, b)
+    return torch.linalg.solve(a, as_matrices(b, a))
 
 
 @call

@@ -18,6 +18,7 @@ from conformance.case.model import Case
 from conformance.case.params import Value
 from conformance.checks.formats import format_of, has_format
 from conformance.checks.problem import Problem
+from conformance.inputs.sweeps import TAILS
 from conformance.registry.gap import Gap
 from conformance.registry.load import load_registry
 from conformance.registry.rules import Registry
@@ -63,6 +64,7 @@ def _kinds_like(problem: Problem, operands: Sequence[str]) -> Iterator[str]:
             "tiny sqrt-tiny small": largest < own.tiny**0.45,
             "subnormal special": least < own.tiny,
             "zeros special": not x.all(),
+            "tails": largest > TAILS[0],
             "zero": not x.any(),
             "constant": (x == x.flat[0]).all(),
             "positive": (x.real > 0).all(),
