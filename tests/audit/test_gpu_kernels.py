@@ -208,3 +208,20 @@ def test_an_overflowed_gradient_may_meet_the_zeros_of_a_convolutions_padding():
     assert judged(aten.convolution_backward.default, dy, x, w, *options, kernel=spread).state is State.WRONG
     dy[0, 0, 0, 0] = torch.inf
     assert judged(aten.convolution_backward.default, dy, x, w, *options, kernel=spread).state is State.NOT_JUDGED
+
+
+@pytest.mark.parametrize(("factor", "state"), [(1, State.RIGHT), (1.01, State.WRONG)])
+def test_fused_adam_may_round_its_betas_in_the_moments_and_not_in_their_corrections(factor, state):
+    """In the first step the two would cancel if they were rounded alike."""
+
+    def kernel(params, grads, means, squares, most, steps, *, lr, beta1, beta2, eps, **_):
+        (p,), (g,), (mean,), (square,), (t,) = params, grads, means, squares, steps
+        first, second = torch.tensor([beta1, beta2])
+        mean.mul_(first).add_((1 - first) * g)
+        square.mul_(second).add_((1 - second) * g * g)
+        p -= factor * lr / (1 - beta1 ** int(t)) * mean / (square.sqrt() / (1 - beta2 ** int(t)) ** 0.5 + eps)
+
+    lists = [[torch.zeros(512)], [drawn(512)], [torch.zeros(512)], [torch.zeros(512)], [], [torch.tensor(1.0)]]
+    options = {"lr": 1e-4, "beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8}
+    found = judged(aten._fused_adamw_.default, *lists, kernel=kernel, amsgrad=False, maximize=False, **options)
+    assert found.state is state, found

@@ -102,8 +102,8 @@ class MovedPlayer(Player):
         arguments = self.arguments(step, read)
         if units:  # With no tensor to work on, numbers may give a length.
             arguments = {name: self._as_a_constant(value, registers) for name, value in arguments.items()}
-        if step.name.startswith("fused_") and sort is Sort.ELEMENTWISE:
-            arguments.update(self._moved_numbers(arguments, self._moves.of(registers)))
+        if step.name in ("fused_adam", "fused_adamw"):
+            arguments["lr"] = self._with_bias_corrections(arguments, self._moves.of(registers))
         found = self.called(step, arguments)
         if step.is_backward and step.name in ("mm", "bmm") and step.results[0]:
             kept = list(self._factors.items())[-_KEPT_PRODUCTS:]
@@ -124,12 +124,12 @@ class MovedPlayer(Player):
             self.read(place).copy_(rounded(place, self.read(place)))
         return [rounded(place, values) for place, values in zip(step.results, found, strict=False)]
 
-    def _moved_numbers(self, arguments: dict[str, Any], unit: float) -> dict[str, float]:
-        """An optimizer's kernel may round β before it works out 1 − β."""
-        numbers = {name: value for name, value in arguments.items() if type(value) is float and value % 1}
-        return {
-            name: float(self._moved(torch.tensor(value, dtype=torch.float64), unit)) for name, value in numbers.items()
-        }
+    def _with_bias_corrections(self, arguments: dict[str, Any], unit: float) -> Any:
+        """Adam's rate, with the error of its factor √(1 − β₂ᵗ) / (1 − β₁ᵗ), in which a kernel rounds each power."""
+        step = max(min(round(float(one)) for one in arguments["state_steps"]), 1)
+        first, second = (arguments[name] ** step for name in ("beta1", "beta2"))
+        error = unit * math.hypot(first / (1 - first), second / (1 - second) / 2)
+        return arguments["lr"] * float(self._moves.moved(np.ones(()), error, DOUBLE))
 
     def _units_of_arguments(self, step: Step, registers: Format, adding: float) -> dict[Place, float]:
         """A sum errs by a part of its terms where they cancel, which moving one of its arguments shows."""
