@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from conformance.checks.answers import Answer
-from conformance.checks.formats import SINGLE, Format, format_of, has_format
+from conformance.checks.formats import SINGLE, format_of, has_format
 from conformance.checks.precision import Precision
 from conformance.checks.problem import Problem, Reference
-from conformance.checks.tracing import Arithmetic, Traced, holds_counts, operand_format
+from conformance.checks.tracing import Arithmetic, Traced, coarsest_operand, holds_counts, operand_format
 from conformance.dtypes import Array, widen
 from conformance.errors import UsageError
 
@@ -113,14 +113,9 @@ def _operand(problem: Problem, name: str, arithmetic: Arithmetic, carriers: Mapp
         return (x if is_exact else arithmetic.rounded(x, SINGLE)).item()
     values = x.astype(carriers.get(x.dtype.kind, x.dtype), copy=False)
     if has_format(problem.dtypes[name]):
-        own = operand_format(problem.dtypes[name], _coarsest(problem), arithmetic.precision)
+        own = operand_format(problem.dtypes[name], coarsest_operand(problem.dtypes.values()), arithmetic.precision)
         kept_in = max(own, kept_in, key=lambda one: one.u)
         if not holds_counts(values, kept_in):
             values = arithmetic.rounded(values, kept_in)
     values = values.copy() if values is x else values
     return Traced.of(values, arithmetic, kept_in) if is_traced else values
-
-
-def _coarsest(problem: Problem) -> Format:
-    formats = [format_of(dtype) for dtype in problem.dtypes.values() if has_format(dtype)]
-    return max((one for one in formats if not one.is_low_bit), key=lambda one: one.u, default=SINGLE)

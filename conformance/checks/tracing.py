@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.checks.formats import SINGLE, Format, format_of
+from conformance.checks.formats import SINGLE, Format, format_of, has_format
 from conformance.checks.precision import Precision
 from conformance.checks.terms import growth
 from conformance.dtypes import Array, with_bits
@@ -155,6 +155,12 @@ class Traced(np.ndarray[Any, Any]):
         if not _is_inexact(values):
             return Traced.of(values, self.arithmetic, self.arithmetic.finest)
         return Traced.of(self.arithmetic.rounded(values, kept_in, more) if rounds else values, self.arithmetic, kept_in)
+
+
+def coarsest_operand(dtypes: Iterable[str]) -> Format:
+    """The coarsest of their formats, but for low-bit ones, which kernels widen at once."""
+    formats = [format_of(dtype) for dtype in dtypes if has_format(dtype)]
+    return max((one for one in formats if not one.is_low_bit), key=lambda one: one.u, default=SINGLE)
 
 
 def operand_format(dtype: str, coarsest: Format, precision: Precision) -> Format:

@@ -12,15 +12,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from conformance.checks.formats import SINGLE, format_of, has_format
+from conformance.checks.formats import format_of, has_format
 from conformance.checks.functions import output_names
 from conformance.checks.problem import Problem
 from conformance.checks.recorded import Gradient, Recording
-from conformance.checks.tracing import Arithmetic
+from conformance.checks.tracing import Arithmetic, coarsest_operand
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge, UsageError
 from conformance.replay.jax.player import EXACT, PRODUCTS, Player, format_for, steps_of, widened
-from conformance.replay.rules import Moves, NeedsNumPy, coarsest
+from conformance.replay.rules import Moves, NeedsNumPy
 
 _REFUSALS = (TypeError, ValueError, NotImplementedError)
 
@@ -96,8 +96,7 @@ def _gradients(
 class JaxRecording(Recording):
     def __init__(self, closed: Any, problem: Problem, seeds: Sequence[Any], outputs: Mapping[str, Any]) -> None:
         self._closed, self._seeds = closed, [seed for seed in seeds if seed is not None]
-        formats = [format_of(dtype) for dtype in problem.dtypes.values() if has_format(dtype)]
-        self._operands = coarsest(*[one for one in formats if not one.is_low_bit] or [SINGLE])
+        self._operands = coarsest_operand(problem.dtypes.values())
         self.as_written = {name: _as_array(y) for name, y in outputs.items()}
         self.dtypes = {name: y.dtype.name for name, y in outputs.items()}
         results = [(step, step.outvars[0]) for step in steps_of(closed.jaxpr) if step.outvars]

@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-from conformance.checks.formats import SINGLE
 from conformance.checks.functions import output_names
 from conformance.checks.problem import Problem
 from conformance.checks.recorded import Gradient, Recording
-from conformance.checks.tracing import Arithmetic
+from conformance.checks.tracing import Arithmetic, coarsest_operand
 from conformance.dtypes import Array, widen
 from conformance.errors import CannotJudge, UsageError
-from conformance.replay.rules import Moves, coarsest
+from conformance.replay.rules import Moves
 from conformance.replay.torch.moved import MovedPlayer
 from conformance.replay.torch.player import OtherPath, Player, Refused, widened
 from conformance.replay.torch.recorder import Recorder
@@ -50,14 +49,13 @@ class TorchFunction:
     """A `Record`. `function` takes the operands by name, each on its device, which is by default the CPU.
 
     Those in `tracked` require gradients in any case. `captured` names tensors of the function's own, such as a module's
-    parameters, for a gradient to be taken in. With `is_judged`, the function's own result is the one to be judged.
+    parameters, for a gradient to be taken in.
     """
 
     function: Callable[[Mapping[str, Any]], Any]
     devices: Mapping[str, Any] = field(default_factory=dict)
     tracked: Collection[str] = ()
     captured: Mapping[str, Any] = field(default_factory=dict)
-    is_judged: bool = False
 
     def __call__(self, problem: Problem, gradient: Gradient | None = None) -> Recording:
         recorder, tracked = Recorder(), {*self.tracked, *(gradient.wrt if gradient else ())}
@@ -83,7 +81,7 @@ class TorchFunction:
                 # A captured tensor gets its old values back when the recording ends.
                 outputs = [y.detach().clone() if recorder.is_captured(y) else y for y in outputs]
         names = gradient.names if gradient else output_names(len(outputs))
-        return TorchRecording(recorder, places, dict(zip(names, outputs, strict=True)), forward, self.is_judged)
+        return TorchRecording(recorder, places, dict(zip(names, outputs, strict=True)), forward)
 
 
 def _gradients(outputs: Sequence[Any], leaves: Sequence[Any], gradient: Gradient) -> list[Any]:
@@ -96,13 +94,15 @@ def _gradients(outputs: Sequence[Any], leaves: Sequence[Any], gradient: Gradient
 
 
 class TorchRecording(Recording):
+    """With `is_judged`, the recorded outputs are the very ones to be judged."""
+
     def __init__(
         self,
         recorder: Recorder,
         operands: Mapping[str, Place],
         outputs: Mapping[str, Any],
         forward: Sequence[Any],
-        is_judged: bool,
+        is_judged: bool = False,
     ) -> None:
         self._slots, self._steps, self._operands = recorder.slots, recorder.steps, operands
         self._outputs = {name: recorder.place(y) for name, y in outputs.items()}
@@ -155,8 +155,7 @@ class TorchRecording(Recording):
         return found
 
     def moved(self, operands: Mapping[str, Array], arithmetic: Arithmetic) -> dict[str, Array] | None:
-        formats = [place.format for place in self._operands.values() if place.format and not place.format.is_low_bit]
-        moves = Moves(arithmetic, coarsest(*formats or [SINGLE]))
+        moves = Moves(arithmetic, coarsest_operand(name_of(place.dtype) for place in self._operands.values()))
         for keeps_decisions in dict.fromkeys((self._keeps_decisions, True)):
             try:
                 return self._played(

@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.calls import LiveCall
+from conformance.replay.torch.recording import tensors_in
 from conformance.replay.torch.steps import plain_name
 
 Arguments = Mapping[str, Any]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.calls import LiveCall
 from conformance.audit.judging.aten.samples import Sample
 from conformance.audit.judging.evidence import Posed
 from conformance.audit.judging.gaps import known_gap
@@ -22,6 +22,7 @@ from conformance.checks.formats import SINGLE, TF32, format_of
 from conformance.checks.precision import Precision
 from conformance.dtypes import DTYPES, INEXACT, LOW_BIT
 from conformance.registry.gap import Gap
+from conformance.replay.torch.recording import tensors_in
 from conformance.replay.torch.steps import name_of, plain_name
 from conformance.testing.arrays import as_given, as_seen
 from conformance.worker.backends.torch import KERNELS

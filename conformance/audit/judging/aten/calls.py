@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
+from conformance.replay.torch.recording import tensors_in
 from conformance.replay.torch.steps import by_name, is_written, plain_name
 
 #: They make, fill, move or describe a tensor, and are not views by their schemas.
@@ -21,10 +22,6 @@ _COMPUTE_NOTHING = frozenset(
     record_stream make_dep_token new_zeros_with_same_feature_meta lazy_clone sparse_coo_tensor_with_dims_and_tensors
     """.split()  # noqa: SIM905
 )
-
-
-def tensors_in(value: Any) -> list[Any]:
-    return [one for one in tree_leaves(value) if isinstance(one, torch.Tensor)]
 
 
 @cache

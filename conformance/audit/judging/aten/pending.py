@@ -13,12 +13,13 @@ from torch.utils._pytree import tree_map_only
 
 from conformance.audit.judging.aten import lists
 from conformance.audit.judging.aten.axes import Axis, parts_of
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.calls import LiveCall
 from conformance.audit.judging.aten.samples import MOST_ELEMENTS, Sample, choose, has_non_finite, sizes_of, steps_of
 from conformance.audit.judging.aten.verdicts import judge_call
 from conformance.audit.judging.judged import Judged, State, not_judged, worst_of
 from conformance.audit.judging.quiet import quietly, reason_for
 from conformance.errors import CannotJudge
+from conformance.replay.torch.recording import tensors_in
 from conformance.replay.torch.steps import draws_random_numbers
 
 #: The most elements that are copied before they are overwritten. Of more, a sample is taken beforehand.

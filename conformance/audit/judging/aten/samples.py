@@ -12,9 +12,10 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from conformance.audit.judging.aten.axes import Axis, Part
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.calls import LiveCall
 from conformance.audit.judging.evidence import Steps, among
 from conformance.dtypes import Array
+from conformance.replay.torch.recording import tensors_in
 
 #: The most elements that are judged at once, which takes seconds and up to 1 GB.
 MOST_ELEMENTS = 1 << 23

@@ -10,7 +10,7 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.calls import LiveCall
 from conformance.audit.judging.aten.samples import Sample
 from conformance.audit.judging.evidence import Posed
 from conformance.checks.formats import DOUBLE, TF32, format_of, has_format
@@ -23,7 +23,7 @@ from conformance.checks.recorded import recorded
 from conformance.errors import CannotJudge
 from conformance.replay.torch.player import widened
 from conformance.replay.torch.recorder import Recorder
-from conformance.replay.torch.recording import TorchRecording, as_array, is_inexact
+from conformance.replay.torch.recording import TorchRecording, as_array, is_inexact, tensors_in
 from conformance.replay.torch.steps import Sort, name_of, plain_name, sort_of
 from conformance.testing.arrays import as_given
 

@@ -11,7 +11,7 @@ import torch
 
 from conformance.audit.judging.aten.axes import parts_of
 from conformance.audit.judging.aten.bound import as_bound, binding_of, gap_of
-from conformance.audit.judging.aten.calls import LiveCall, tensors_in
+from conformance.audit.judging.aten.calls import LiveCall
 from conformance.audit.judging.aten.reproducer import save_call
 from conformance.audit.judging.aten.samples import MOST_ELEMENTS, TOO_LARGE, Sample, has_non_finite, samples_of
 from conformance.audit.judging.aten.second import by_its_formula, require_single_writes, second_opinion
@@ -22,6 +22,7 @@ from conformance.audit.judging.quiet import reason_for
 from conformance.bindings.seen import NotCovered
 from conformance.errors import CannotJudge
 from conformance.replay.torch.recorder import allows_tf32
+from conformance.replay.torch.recording import tensors_in
 from conformance.replay.torch.steps import plain_name
 
 
