@@ -104,6 +104,12 @@ def test_a_huge_cache_is_sent_small_and_its_far_pages_are_used():
     assert attempt_at(case, lambda call, q, k, v, table, n: call(q, k, v, table % 2**16, n)).outcome == "wrong"
 
 
+def test_no_sequence_has_a_page_of_a_huge_cache_twice():
+    for job in jobs_of(CATALOG.case("paged_attention/normal/3x2x16/float16/pages:70000")):
+        table = job.arrays[3]
+        assert [len(set(row)) for row in table] == [8, 8, 8]
+
+
 def test_the_starts_of_tiled_sequences_reach_the_last_token():
     case = CATALOG.case("varlen_attention/normal/8000x1x8/float32/lengths:packed")
     starts = jobs_of(case)[0].arrays[3]

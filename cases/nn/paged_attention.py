@@ -102,9 +102,10 @@ def requires(case: Case) -> Requirements:
 
 
 def _far_in(table: Array, period: int, tiles: int) -> Array:
-    """The same pages in the last tile, or for every third entry in the middle one."""
-    is_third = np.arange(table.size).reshape(table.shape) % 3 == 2
-    return np.asarray(table % period + period * np.where(is_third, tiles // 2, tiles - 1))
+    """The same pages, each column's in a tile of its own: back from the last, or for every third from the middle."""
+    column = np.arange(table.shape[1])
+    tile = np.where(column % 3 == 2, tiles // 2, tiles - 1) - column
+    return np.asarray(table % period + period * (tile % tiles))
 
 
 def axes(case: Case) -> list[Axis]:

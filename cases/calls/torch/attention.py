@@ -235,7 +235,7 @@ def paged_attention(
     starts = q_starts if sequences else torch.arange(q.shape[0] + 1, dtype=torch.int32, device=q.device)
     if "flex" in variants:
         _require_flex(q, dtype, "none")
-        require(k.shape[0] >= table.shape[0] * table.shape[1], "a block mask shows a sequence each page once")
+        require(bool(table.sort(1).values.diff(dim=1).all()), "a block mask shows a sequence each page once")
         own, places = _sequence_of(q, starts), _places_of_slots(k, table, lengths)
         place = torch.arange(q.shape[0], device=q.device) + (lengths - starts[1:])[own]
         return _packed_by_flex(
