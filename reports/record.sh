@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Records reports/STACK/FAMILY.jsonl.gz for each stack and family named; with no family, for all that a stack has.
+# Options such as --resume or --jobs=4 go on to `conformance run`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python}
@@ -30,15 +31,17 @@ whole=' cpu-second h200-compile h200-modes h200-kernels h200-flex h200-jit '
 known=$("$python" -c 'from conformance.case.catalog import Catalog; print(*sorted(Catalog().vocabulary["group"]))')
 
 usage() {
-  echo "usage: reports/record.sh STACK... [FAMILY...]"
+  echo "usage: reports/record.sh STACK... [FAMILY...] [--OPTION[=VALUE]...]"
   echo "stacks: $(printf '%s\n' "${!stacks[@]}" | sort | xargs)"
   echo "families: $known"
   exit 2
 } >&2
 
-chosen=() families=()
+chosen=() families=() passed_on=()
 for word; do
-  if [[ -n $word && ${stacks[$word]+set} ]]; then
+  if [[ $word == --* && $word != --help ]]; then
+    passed_on+=("$word")
+  elif [[ -n $word && ${stacks[$word]+set} ]]; then
     chosen+=("$word")
   elif [[ $word != *' '* && " $known " == *" $word "* ]]; then
     families+=("$word")
@@ -52,7 +55,7 @@ done
 record() {
   local out=$1 status=0
   mkdir -p "$(dirname "$out")"
-  "$python" -m conformance run "${@:2}" --strict --out "$out" || status=$?
+  "$python" -m conformance run "${@:2}" "${passed_on[@]}" --strict --out "$out" || status=$?
   # A red gate is a recording to triage, so the other runs go on.
   ((status <= 1)) || exit "$status"
   ((status == 0)) || worst=1
