@@ -190,6 +190,15 @@ def _for_compilers(cases: Sequence[Case], value: Case, gradient: Case | None, ti
         yield from _with_neighbours(value, gradient)
 
 
+def _only_in_full(cases: Sequence[Case], value: Case, gradient: Case | None) -> Iterator[Case]:
+    yield from far_views(cases, value, gradient)
+    yield from gradient_past_2_31(cases)
+    if gradient:
+        yield from _changed(gradient, {"earlier": "values"}, {"earlier": "strides"})
+        if not gradient.op.linear:
+            yield from _second_derivatives(gradient)
+
+
 def DERIVED(cases: Sequence[Case], tier: str, for_compilers: bool) -> Iterator[Case]:
     value, gradient = _plainest(cases, "none"), _plainest(cases, "reverse")
     if tier == "smoke" or not value:
@@ -206,9 +215,4 @@ def DERIVED(cases: Sequence[Case], tier: str, for_compilers: bool) -> Iterator[C
     yield from _many_axes(cases, value)
     yield from _views_with_no_axes(cases)
     if tier == "full":
-        yield from far_views(cases, value, gradient)
-        yield from gradient_past_2_31(cases)
-    if tier == "full" and gradient:
-        yield from _changed(gradient, {"earlier": "values"}, {"earlier": "strides"})
-        if not gradient.op.linear:
-            yield from _second_derivatives(gradient)
+        yield from _only_in_full(cases, value, gradient)

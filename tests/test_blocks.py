@@ -124,7 +124,7 @@ def test_autocast_reaches_the_call_and_sets_the_bound(half):
     assert attempt_at(case, noting, "torch").outcome == "pass" and dtypes == [getattr(torch, half)]
     assert attempt_at(case, lambda call, *operands: call(*operands)[0] * 1.1, "torch").outcome == "wrong"
     assert attempt_at(case).outcome == "unsupported"
-    with pytest.raises(UsageError, match="autocast needs the dtype float32"):
+    with pytest.raises(UsageError, match="needs the dtype float32 for `autocast`"):
         case.but(dtype="float64")
 
 

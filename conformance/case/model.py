@@ -212,12 +212,6 @@ class Op:
         for holds, words in itertools.chain(self.requires(case), _common_requirements(case)):
             if not holds:
                 raise UsageError(f"{self.name} needs {words}")
-        if case.autocast and dtype != "float32":
-            raise UsageError("autocast needs the dtype float32")
-        if not case.is_one_call and case.long_axis:
-            raise UsageError(
-                "an oversized case has no second derivative, earlier call, neighbour, `into` or `grad_layout`"
-            )
         return case
 
     def _read(self, name: str, text: str) -> Value:
@@ -243,6 +237,10 @@ def _common_requirements(case: Case) -> Iterator[tuple[object, str]]:
         yield not op.writes, "no `into`, since it writes its operands anyway"
         yield not (wrapping.derivative or wrapping.has_neighbours), "no derivative or neighbour beside `into`"
         yield op.in_place or not wrapping.into.is_an_operand, "a new array for `into`, since it cannot work in place"
+    if case.autocast:
+        yield case.dtype == "float32", "the dtype float32 for `autocast`"
+    if not case.is_one_call:
+        yield not case.long_axis, "no second derivative, earlier call, neighbour, `into` or `grad_layout` if oversized"
 
 
 def op_in(case_id: str) -> str:

@@ -24,8 +24,7 @@ _LEAST_AXES = {
     "guarded": 0,
     "summed": 1,
     **dict.fromkeys(BY_SEQUENCE, 4),
-    "far": 1,
-    "farther": 1,
+    **dict.fromkeys(FAR_LAYOUTS, 1),
 }
 #: A far view spans more than the first. Its step is a multiple of the second, so that kernels take it as aligned.
 _FAR, _FAR_UNIT = 2**31, 256
@@ -65,8 +64,13 @@ def named(layout: str, shape: Shape, item_bytes: int = 1) -> tuple[list[int] | N
         *outer, row, _ = contiguous([*shape[:-2], step * shape[-2] + 1, step * shape[-1] + 2])
         return [*outer, step * row, step], row + 1
     if layout in FAR_LAYOUTS:
-        return _spread(shape, _FAR // item_bytes if layout == "far" else _FAR), 0
+        return _spread(shape, far_distance(layout, item_bytes)), 0
     return None, 0
+
+
+def far_distance(layout: str, item_bytes: int) -> int:
+    """How many elements a far view reaches past: `far` counts 2^31 in bytes, and `farther` in elements."""
+    return _FAR if layout == "farther" else _FAR // item_bytes
 
 
 def _spread(shape: Shape, distance: int) -> list[int] | None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from conformance.case.model import Case
 from conformance.dtypes import ITEM_BYTES
+from conformance.inputs.layouts import far_distance
 from conformance.inputs.sampling import SAMPLED_PAST, independent_axes
 from conformance.inputs.tiling import tilings
 from conformance.sizes import show_size
@@ -31,7 +32,7 @@ def too_large(case: Case, max_memory: int | None = None) -> str:
     """Why the case cannot be run, as far as its id shows; nothing if it may fit. No array is made."""
     least = device_bytes(case.dtype, [_most_elements(case)])
     if case.has_far_view:
-        least += 2**31 * (ITEM_BYTES[case.dtype] if case["layout"] == "farther" else 1)
+        least += ITEM_BYTES[case.dtype] * far_distance(case["layout"], ITEM_BYTES[case.dtype])
     if max_memory is not None and least > max_memory:
         return f"needs at least {show_size(least)} of memory, and --max-memory is {show_size(max_memory)}"
     on_host = max(map(_most_elements, [tiling.small(case) for tiling in tilings(case)] or [case]))
