@@ -56,6 +56,13 @@ def test_a_choice_among_experts_that_tie_is_not_judged():
         assert outcome_of("route_top_k", x, got=np.array([gates], "float32")) == "unjudged"
 
 
+@pytest.mark.parametrize(("position", "period", "outcome"), [(368, 41, "pass"), (369, 41, "wrong"), (575, 64, "wrong")])
+def test_only_a_whole_quotient_by_an_inexact_inverse_may_fall_short(position, period, outcome):
+    x, one_short = np.ones((1, 4), "float32"), 8
+    got = x * np.float32(np.log(one_short + 1) * 0.1 + 1)
+    assert outcome_of("query_temperature", x, np.array([position]), got=got, period=period, scale=0.1) == outcome
+
+
 def test_a_step_that_overflows_is_not_judged_but_a_norms_squares_must_not():
     x, predicted = np.zeros((1, 1, 32), "float16"), np.float16([[[0] * 32], [[10000] * 32]])
     assert outcome_of("guided_step", x, predicted, got=x - np.inf) == "unjudged"

@@ -41,7 +41,11 @@ def qk_norm(x: Value, wq: Value, wk: Value, cos: Value, sin: Value, *, eps: floa
 
 
 def query_temperature(x: Value, positions: Array, precision: Precision, *, period: int, scale: float) -> Value:
-    periods = Value.constant((positions[:, None] + 1) // period, precision)
+    """A division by a number may be a product with its rounded inverse, which can fall short of a whole quotient."""
+    count, rest = np.divmod(positions[:, None] + 1, period)
+    may_fall_short = (rest == 0) & (period.bit_count() > 1)
+    periods = Value.constant(count, precision)
+    periods = Value(periods.kept.widened(may_fall_short * 2 / precision.limit), rounds=False)
     return x * ((periods + 1).log() * scale + 1)
 
 
