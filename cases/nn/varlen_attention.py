@@ -144,6 +144,11 @@ def grids() -> Iterator[Grid]:
     yield grid("full", "32-bit offsets overflow", shape=f"{2**18 + 512}x64x128", lengths="packed", **common)
 
 
+def _is_decoding(case: Case) -> bool:
+    """Whether there are several sequences, each with one query."""
+    return case["lengths"] not in ("some-empty", "packed") and 1 < case["sequences"] == case.shape[0] - case["unused"]
+
+
 def _has_fewer_keys(case: Case) -> bool:
     return bool(0 < case["keys"] < case.shape[0] - case["unused"])
 
@@ -165,7 +170,11 @@ OP = tensor_op(
     },
     inputs=inputs,
     options=shared.options,
-    traits={**shared.TRAITS, "fewer_keys": Trait(_has_fewer_keys, ("false", "true"))},
+    traits={
+        **shared.TRAITS,
+        "fewer_keys": Trait(_has_fewer_keys, ("false", "true")),
+        "decoding": Trait(_is_decoding, ("false", "true")),
+    },
     kinds=KINDS,
     dtypes=FLOATS,
     operands=["q", "k", "v", "q_starts", "k_starts"],
