@@ -14,7 +14,7 @@ from conformance.case.target import parse_target
 from conformance.errors import UsageError
 from conformance.registry.load import load_registry
 from conformance.registry.witnesses import select_with_witnesses
-from tests.oracle.bench import CATALOG, cases_of
+from tests.oracle.bench import CATALOG, cases_of, jobs_of
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 EVERY = [case for op in CATALOG.ops for case in cases_of(op, "full")]
@@ -132,6 +132,11 @@ def test_a_run_plans_every_witness_and_a_skipped_one_only_in_full():
     assert {gap.witness for gap in gaps} <= {case.id for case in EVERY}
     assert set() < smoke - of_grids <= {gap.witness for gap in gaps}
     assert (smoke - of_grids).isdisjoint(gap.witness for gap in gaps if gap.action == "skip")
+
+
+def test_no_witness_brings_gigabytes_into_smoke():
+    tiled = [case for case in select_with_witnesses(CATALOG, "smoke", []) if case.long_axis]
+    assert tiled and [case.id for case in tiled if jobs_of(case)[0].request.memory > 1 << 30] == []
 
 
 def test_a_driver_variant_selects_only_its_ops():

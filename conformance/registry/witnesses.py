@@ -43,8 +43,15 @@ def _by_op() -> dict[str, list[_Witness]]:
 def _is_cheap(witness: _Witness, case: Case) -> bool:
     is_long = witness.may_be_long and max(case.shape, default=0) >= _LONG
     is_small = math.prod(case.shape) <= (_MOST_IF_TILED if is_long else _MOST_ELEMENTS)
-    is_wide = case.get("rhs", 0) >= _TOO_MANY_COLUMNS or bool(case.long_axis and case.long_axis.together)
-    return is_small and not (is_wide or case.has_far_view or witness.is_skipped)
+    return is_small and not (_is_larger_than_its_shape(case) or witness.is_skipped)
+
+
+def _is_larger_than_its_shape(case: Case) -> bool:
+    """By a parameter that is a length, by the products of a real layer, or by a layout."""
+    axis = case.long_axis
+    if axis and isinstance(axis.size, str) and math.prod(case.shape) * axis.length(case) > _MOST_IF_TILED:
+        return True
+    return case.get("rhs", 0) >= _TOO_MANY_COLUMNS or bool(axis and axis.together) or case.has_far_view
 
 
 def cases_with_witnesses(catalog: Catalog, op: Op, tier: str, for_compilers: bool = False) -> list[Case]:
