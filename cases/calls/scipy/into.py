@@ -12,6 +12,7 @@ from ._half import working
 with_out(
     cast=lambda x, *, out: np.copyto(out, x, "unsafe"),
     einsum=lambda x, w, *, subscripts, out: np.einsum(subscripts, working(x), w, out=out, casting="same_kind"),
+    matmul=lambda a, b, *, out: np.matmul(a, b, out=out),
     cumsum=lambda x, *, axis, out: np.cumsum(working(x), axis, out=out),
     sum=lambda x, *, axes, keepdims, out: np.sum(working(x), tuple(axes), out=out, keepdims=keepdims),
 )

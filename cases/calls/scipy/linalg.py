@@ -14,6 +14,8 @@ import scipy.linalg as sl
 
 from conformance.worker.api import Tensor, call, require
 
+from ._half import stored_like, working
+
 _TRANS = {"no": 0, "transpose": 1, "adjoint": 2}
 
 
@@ -183,4 +185,5 @@ def norm(a: Tensor, *, ord: float | str) -> Tensor:
 
 @call
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    return np.matmul(a, b)
+    """NumPy's own loop for float16 adds in float32 too, but takes minutes for a real layer."""
+    return stored_like(a, np.matmul(working(a), working(b)))
