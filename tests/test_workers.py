@@ -10,7 +10,9 @@ from collections import Counter
 import psutil
 import pytest
 
+from conformance.case.catalog import Catalog
 from conformance.results.reader import read_run
+from conformance.run.session import open_targets
 from tests.helpers import COMMAND, FAULTY, ROOT, conformance, ids, lines_of, run, slow, wrapper
 
 ECHO = ["--target", "scipy:cpu", "--suite", FAULTY]
@@ -92,6 +94,16 @@ def test_a_lack_of_memory_calls_for_a_try_alone_and_excuses_no_wrong_answer(tmp_
     done = run(tmp_path, *ECHO, *ids(echo("fine")), "--python", python)
     assert done.results[echo("fine")]["verdict"] == verdict
     assert len((tmp_path / "log").read_text().splitlines()) == len(turns.split(","))
+
+
+def test_a_large_case_that_the_host_kills_ran_out_of_memory_unless_it_clearly_fits(monkeypatch):
+    outcomes = []
+    with open_targets(Catalog([FAULTY]), ["scipy:cpu"]) as session:
+        (job,) = session.prepare(session.catalog.case(echo("killed")))
+        for job.request.memory, free in [(100, 1 << 30), (1 << 29, 1 << 30), (1 << 29, 1 << 33)]:
+            monkeypatch.setattr("conformance.run.worker.available_memory", lambda free=free: free)
+            outcomes.append(session.attempt([job], "scipy:cpu").outcome)
+    assert outcomes == ["crash", "skipped", "error"]
 
 
 def test_a_burst_of_crashes_blames_no_healthy_case(tmp_path):

@@ -11,12 +11,14 @@ from typing import NamedTuple, Protocol
 
 from conformance.dtypes import Array
 from conformance.errors import CannotJudge
-from conformance.worker.messages import START_SECONDS, Ended, NotInstalled, Reply, Request, Retire
+from conformance.worker.host import available_memory
+from conformance.worker.messages import LARGE_BYTES, START_SECONDS, Ended, NotInstalled, Reply, Request, Retire
 from conformance.worker.protocol import MARKER, Channel, ChannelError, ChannelTimeout
 
 #: A worker stops its own server at a case's timeout. This much later the parent stops the whole worker.
 GRACE_SECONDS = 10.0
 _LOG_TAIL = 1500
+_KILLED = "the worker was killed by signal 9, as Linux does when the host has no memory left"
 
 
 class TargetUnavailable(CannotJudge):
@@ -124,6 +126,8 @@ class Worker:
         code = reply.exit_code
         if code == -signal.SIGALRM:
             return late, []
+        if code == -signal.SIGKILL and request.memory >= LARGE_BYTES:
+            return Reply("out-of-memory", _KILLED, free=available_memory()), []
         how = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
         return Reply("crash", f"the worker {how}\n{reply.message}".strip()), []
 

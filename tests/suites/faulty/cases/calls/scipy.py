@@ -36,6 +36,8 @@ def echo(x, *, kind):
         _poisoned()
     if kind == "exit":
         os._exit(0)
+    if kind == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
     if kind == "kill-worker":
         os.killpg(0, signal.SIGKILL)
     if kind == "flaky" and len(Path(log).read_text().splitlines()) == 1:
