@@ -158,10 +158,10 @@ def inverse(a: Array) -> Array:
 
 
 def solved(a: Array, b: Array) -> Array:
-    def one(a: Array, b: Array) -> Any:
-        return scipy.linalg.lu_solve(scipy.linalg.lu_factor(a, check_finite=False), b, check_finite=False)
-
-    return np.asarray(each(one, a, b))
+    """By LAPACK itself, since SciPy's checks take far longer than a small matrix does."""
+    (getrf,) = scipy.linalg.get_lapack_funcs(("getrf",), (a,))
+    (getrs,) = scipy.linalg.get_lapack_funcs(("getrs",), (a, b))
+    return np.asarray(each(lambda a, b: getrs(*getrf(a)[:2], b)[0], a, b))
 
 
 def substituted(triangle: Array, b: Array, lower: bool) -> Array:
