@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from conformance import Case, Grid, Inputs, Param, cycle, grid
+from conformance import Array, Case, Grid, Inputs, Param, cycle, grid
 from conformance.inputs.matrices import FAMILIES
 
 from ._coverage import FLOATS, awkward, derivatives, every_kind, large_batches, squares
@@ -21,12 +21,16 @@ NORMS = sorted(
 )
 
 
+def _norms(a: Array) -> Array:
+    return np.asarray(np.nan_to_num(abs(a), posinf=0).sum(-2).max(-1, initial=0))
+
+
 def inputs(case: Case, rng: Generator) -> Inputs:
     """Scaled to the 1-norm `norm`. With `spread`, each matrix of a batch is 4 times smaller than the one before."""
     a = stack(case, rng)
     if case.kind in FAMILIES["scaled"] or not a.size:
         return Inputs({"a": a})
-    norms = np.nan_to_num(abs(a), posinf=0).sum(-2).max(-1)
+    norms = _norms(a)
     wanted = case["norm"] / 4.0 ** (np.arange(norms.size).reshape(norms.shape) % 8 * case["spread"])
     return Inputs({"a": a * (wanted / np.where(norms > 0, norms, 1))[..., None, None]})
 
@@ -59,6 +63,7 @@ OP = matrix_op(
     inputs,
     grids,
     {"norm": Param(1.0, data_only=True), "spread": Param(False, data_only=True)},
+    resembles=lambda options, a: {"norm": float(_norms(a).max(initial=0))},
     hard_points=[{"kind": "identity"}, {"kind": "zero"}],
     variants=["torch+fixes", "jax+fixes", "tensorflow+fixes"],
 )

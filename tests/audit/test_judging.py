@@ -386,6 +386,13 @@ def test_a_bound_function_of_another_framework(tmp_path, monkeypatch):
     assert "does not take" in judge_function("jax.numpy.tanh", [x], {"unheard_of": 1}, x).reason
 
 
+@pytest.mark.parametrize(("norm", "gap"), [(0.03, "torch-expm-small-norm"), (1.0, None)])
+def test_a_gap_that_goes_by_the_norm_is_named_by_the_real_one(norm, gap):
+    a = torch.eye(2, dtype=torch.float64) * norm
+    found = judged(aten.linalg_matrix_exp.default, a, kernel=lambda a: torch.diag(a.diag().exp()) * (1 + 1e-11))
+    assert found.failed and (found.gap and found.gap.id) == gap
+
+
 @pytest.mark.parametrize(("factor", "state"), [(1.05, State.IMPRECISE), (1.5, State.WRONG)])
 def test_a_known_loss_of_precision_is_only_imprecise_unless_it_is_gross(factor, state):
     x = drawn(64, 4, dtype=torch.bfloat16)
