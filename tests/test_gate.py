@@ -216,3 +216,9 @@ def test_a_mode_that_passes_says_nothing_of_a_plain_calls_gap(tmp_path, running,
 def test_a_gap_may_ask_for_a_trait_that_a_result_was_stored_without(tmp_path, case_id, verdict):
     gap = {"where": ["op=sum", "along>=256"], "witness": "sum/normal/2x256/float16"}
     assert judged(tmp_path, error(case_id), gap)[0] == verdict
+
+
+def test_a_long_target_keeps_its_name_on_one_line_of_a_log(tmp_path):
+    results = stored_run(tmp_path / "r.jsonl", [CASE], target="torch:gpu+efficient+compile")
+    rows = [line.split() for line in conformance("gate", results).stdout.splitlines()]
+    assert ["torch:gpu+efficient+compile", "1", *"00000000"] in rows

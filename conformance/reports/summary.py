@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 from rich.console import Console
@@ -122,14 +124,8 @@ def print_summary(console: Console, judgement: Judgement) -> None:
     if lines := unconfirmed(judgement):
         say(console, f"\n{UNCONFIRMED}:\n" + "\n".join(f"  {line}" for line in lines), "yellow")
 
-    table = Table("target", box=None, pad_edge=False)
-    table.columns[0].overflow = "fold"
-    for heading in HEADINGS:
-        table.add_column(heading.replace(" ", "\n"), justify="right", no_wrap=True)
-    for column in judgement.columns:
-        table.add_row(Text(_CONTROL.sub("", column.label)), *(f"{count:,}" for count in table_counts(column)))
     console.print()
-    console.print(table, crop=False)
+    _print_counts(console, judgement.columns)
     for line in (*worst_errors(judgement), *replaced(judgement)):
         say(console, line)
     for line in coverage_lost(judgement):
@@ -139,6 +135,17 @@ def print_summary(console: Console, judgement: Judgement) -> None:
     why = "; ".join(judgement.problems or judgement.reasons)
     sentences = [f"{judgement.headline}: {why}" if why else judgement.headline, judgement.known]
     say(console, f"\n{'. '.join(filter(None, sentences))}.", "bold red" if judgement.status else "bold green")
+
+
+def _print_counts(console: Console, columns: Sequence[Column]) -> None:
+    """As wide as it needs, since a log counts as 80 columns, and a target's name must stay whole there."""
+    table = Table("target", box=None, pad_edge=False)
+    for heading in HEADINGS:
+        table.add_column(heading.replace(" ", "\n"), justify="right")
+    for column in columns:
+        table.add_row(Text(_CONTROL.sub("", column.label)), *(f"{count:,}" for count in table_counts(column)))
+    table.width = console.measure(table, options=console.options.update_width(sys.maxsize)).maximum
+    console.print(table, crop=False)
 
 
 def _print_cause(console: Console, cause: Cause, gate_options: list[str]) -> None:
