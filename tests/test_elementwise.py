@@ -8,7 +8,7 @@ from conformance.checks.expectation import expect_values
 from conformance.dtypes import HALVES
 from conformance.inputs.build import problem_of
 from tests.helpers import conformance, ids, run, write_files
-from tests.oracle.bench import CATALOG, cases_of
+from tests.oracle.bench import CATALOG, attempt_at, cases_of
 
 
 def far(function, beyond, limit):
@@ -90,6 +90,12 @@ def test_a_failure_names_its_argument_and_shrinks_to_it(tmp_path):
     assert done.returncode == 1 and "where x = 1.234" in done.results[case]["message"]
     assert conformance("shrink", case, *options).stdout.splitlines()[-1] == "tanh/normal/1/float16/x.fill:1.234"
     assert "np.full((2, 16, 1024), 1.234, 'float16')" in conformance("repro", case, *options).stdout
+
+
+@pytest.mark.parametrize(("c", "outcome"), [("1.25e-38", "unjudged"), ("1.25e-37", "wrong")])
+def test_addcdiv_may_overflow_only_where_its_quotient_does(c, outcome):
+    case = CATALOG.case(f"addcdiv/normal/1/float32/b.fill:12/c.fill:{c}/value:0.2")
+    assert attempt_at(case, lambda call, *operands: np.float32([np.inf])).outcome == outcome
 
 
 def test_a_pass_has_its_worst_argument_too(tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance import Answer, Array, Bounded, Precision, Reference, Rounded
+from conformance.checks.formats import format_of
 
 from ._rows import extended
 
@@ -44,8 +45,11 @@ def _lerp_slopes(a: Array, b: Array, weight: Array, precision: Precision) -> Slo
 def _added(term: Callable[[Array, Array], Array], slopes_of_term: Callable[[Bounded, Bounded], Slopes]) -> Reference:
     """a + value × term(b, c), where the term is a product or a quotient, and so moves as much as b or c does."""
 
-    def reference(a: Array, b: Array, c: Array, *, value: float) -> Array:
-        return np.asarray(extended(lambda a, b, c: a + value * term(b, c))(a, b, c))
+    def reference(a: Array, b: Array, c: Array, precision: Precision, *, value: float) -> Answer:
+        """By the formula the term comes first, so it may overflow though `value` would bring it back."""
+        y = extended(lambda a, b, c: a + value * term(b, c))(a, b, c)
+        overflows = abs(term(b, c)) > format_of(precision.accumulation).largest
+        return Answer({"y": np.asarray(y)}, may_break_down=overflows & (abs(value) < 1) & (abs(y) <= precision.largest))
 
     def sensitivity(a: Array, b: Array, c: Array, *, value: float) -> Array:
         return np.asarray(abs(a) + 2 * abs(value * term(b, c)))
