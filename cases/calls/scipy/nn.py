@@ -85,9 +85,9 @@ def cross_entropy(x: Tensor, target: Tensor, weights: Tensor = None, *, reductio
     w = np.ones(x.shape[1], logs.dtype) if weights is None else working(weights)
     losses = -(1 - smoothing) * np.take_along_axis(logs * w, (target * kept)[..., None], -1)[..., 0]
     losses = np.where(kept, losses - smoothing * (logs * w).mean(-1) if smoothing else losses, 0)
-    return stored_like(
-        x, losses if reduction == "none" else losses.sum() / (w[target[kept]].sum() if reduction == "mean" else 1)
-    )
+    if reduction == "mean":
+        return stored_like(x, losses.sum() / w[target[kept]].sum())
+    return stored_like(x, losses.sum() if reduction == "sum" else losses)
 
 
 @call
