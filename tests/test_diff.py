@@ -97,9 +97,8 @@ def test_the_command_names_gaps_and_takes_conditions_and_json(tmp_path):
 
 def test_two_targets_can_be_compared_and_an_incomplete_run_cannot(tmp_path):
     cpu = stored_run(tmp_path / "a.jsonl", [CASE], "torch:cpu", platform="cpu")
-    assert (
-        "torch:cpu -> torch:gpu: 1 cases" in conformance("diff", cpu, stored_run(tmp_path / "b.jsonl", [CASE])).stdout
-    )
+    done = conformance("diff", cpu, stored_run(tmp_path / "b.jsonl", [CASE]))
+    assert "torch:cpu -> torch:gpu: 1 case judged" in done.stdout
     assert conformance("diff", cpu, stored_run(tmp_path / "c.jsonl", [CASE], complete=False)).returncode == 3
 
 

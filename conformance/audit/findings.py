@@ -7,6 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from conformance.words import counted
+
 Kind = Literal["wrong", "unwritten", "non-finite", "imprecise"]
 _LONGEST_CALL = 70
 _HEADINGS: dict[Kind, str] = {
@@ -51,7 +53,7 @@ class Finding(Struct, omit_defaults=True):
 
     @property
     def place_and_time(self) -> str:
-        before = f"after {self.calls_before:,} call{'s' * (self.calls_before != 1)}"
+        before = f"after {counted(self.calls_before, 'call')}"
         return ", ".join(filter(None, [self.place, before]))
 
     @property

@@ -13,6 +13,7 @@ from conformance.audit.findings import Finding
 from conformance.audit.journal import Counts
 from conformance.audit.judging.judged import JudgedBy, State
 from conformance.audit.settings import Settings
+from conformance.words import counted
 
 _MOST_LINES, _MOST_NAMES = 8, 4
 #: How the journal counts what is no judged call: a pair that is not ready, and the poison that got out.
@@ -112,7 +113,7 @@ class Report:
         distinct = self.judged + self.not_judged
         if not distinct:
             return "no call was judged" if self._counts.problems else "no call was seen", ""
-        wrong = f"{self.wrong:,} wrong call{'s' * (self.wrong > 1)}" if self.wrong else "no wrong call"
+        wrong = counted(self.wrong, "wrong call") if self.wrong else "no wrong call"
         verdict = "unwritten memory was used" if self._total(UNWRITTEN) and not self.wrong else wrong
         second = self._total(*_JUDGED, detail=JudgedBy.SECOND_OPINION.value)
         coverage = f"{self.judged:,} of {distinct:,} distinct calls were judged"

@@ -27,6 +27,7 @@ from conformance.registry.words import what_comes
 from conformance.reports.summary import say
 from conformance.results.schema import Environment
 from conformance.watch.exposure import call_fields, call_lines, sections_met
+from conformance.words import counted
 
 #: `stack`, and `upgraded` if there is one.
 Stacks = Mapping[str, Environment]
@@ -129,7 +130,7 @@ def print_met(calls: list[Listed], sections: Sections, stacks: Stacks, notes: Se
         print_json({**_preamble(stacks, notes), "cases": len(calls), **listed})
         return
     console = Console()
-    print(*notes, *_unchecked(stacks), f"{len(calls)} cases listed", sep="\n")
+    print(*notes, *_unchecked(stacks), f"{counted(len(calls), 'case')} listed", sep="\n")
     for key, found in met.items():
         _print_heading(key, [one.gap for one in found], stacks)
         for one in found:

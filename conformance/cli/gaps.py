@@ -11,6 +11,7 @@ from conformance.cli import options as o
 from conformance.cli.judging import judge_files
 from conformance.errors import CannotJudge, UsageError, unknown
 from conformance.files import check_outputs, replace_file, storable
+from conformance.words import counted
 
 if TYPE_CHECKING:
     from conformance.registry.gap import Gap
@@ -80,7 +81,7 @@ def list_gaps(
         print_json([fields(gap, cause=causes[gap.id]) for gap in gaps])
         return
     print_gaps(gaps)
-    print(f"{len(gaps)} gaps")
+    print(counted(len(gaps), "gap"))
 
 
 def _platforms(registry: Registry) -> list[str]:
@@ -164,7 +165,7 @@ def lint(
     registry = _read(registries, no_builtin, suites)
     columns = judge_files(files, suites, None, True).columns if files else []
     faults = list(linter.lint(registry.gaps, registry.catalog, columns))
-    print("\n".join([*faults, f"{len(registry.gaps)} gaps, {len(faults)} faults"]))
+    print("\n".join([*faults, f"{counted(len(registry.gaps), 'gap')}, {counted(len(faults), 'fault')}"]))
     raise Exit(bool(faults))
 
 
@@ -194,6 +195,6 @@ def propose(
         text = "\n".join(map(entry_text, entries)) or "# No new failures.\n"
         if out:
             replace_file(out, text.encode())
-        print(f"{len(entries)} {'entry' if len(entries) == 1 else 'entries'} in {out}\n" if out else text, end="")
+        print(f"{counted(len(entries), 'entry', 'entries')} in {out}\n" if out else text, end="")
     if judgement.problems:
         raise CannotJudge(f"there may be more to draft: {'; '.join(judgement.problems)}")

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from conformance.reports.summary import say
 from conformance.results.schema import RED, Header, Result
 from conformance.run.targets import Found
+from conformance.words import counted
 
 
 class ProgressDisplay:
@@ -45,7 +46,7 @@ class ProgressDisplay:
         for note in notes:
             self.note(note)
         for target, total in header.planned.items():
-            say(self._console, f"{target}: {total:,} {'case' if total == 1 else 'cases'}; {header.targets[target]}")
+            say(self._console, f"{target}: {counted(total, 'case')}; {header.targets[target]}")
             self._tasks[target] = self._bars.add_task(target, total=total, red=0)
         if self._console.is_terminal:
             self._bars.start()

@@ -12,6 +12,7 @@ from conformance.gate.shares import enforce_shares
 from conformance.registry.rules import Registry
 from conformance.results.reader import Run
 from conformance.results.schema import JUDGED, RED, Environment, Result, Selection
+from conformance.words import counted
 
 
 @dataclass(eq=False)
@@ -66,7 +67,7 @@ def known_failures(results: Iterable[Result]) -> str:
     """What gaps excuse, as in "81 known wrong answers and 23 known errors"; nothing if they excuse none."""
     wrong, errors = known_counts(results)
     parts = {"known wrong answer": wrong, "known error": errors}
-    return " and ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in parts.items() if count)
+    return " and ".join(counted(count, noun) for noun, count in parts.items() if count)
 
 
 def known_counts(results: Iterable[Result]) -> tuple[int, int]:

@@ -22,6 +22,7 @@ from conformance.reports.summary import (
 )
 from conformance.triage.diff import Comparison, Diff, between_releases
 from conformance.triage.repro.reported import Reported
+from conformance.words import counted
 
 _MOST_CAUSES, _MOST_CHANGES = 20, 10
 
@@ -91,7 +92,7 @@ def _change_lines(comparison: Comparison, most: int) -> Iterator[str]:
     yield from ["", f"### {_code(comparison.title)}", ""]
     yield from (f"- {_code(line)}" for line in comparison.environment)
     unchanged = "" if comparison.changes else ", and no result changed"
-    yield f"- {comparison.common:,} cases judged in both{unchanged}"
+    yield f"- {counted(comparison.common, 'case')} judged in both{unchanged}"
     if comparison.apart:
         yield f"- {comparison.apart:,} left out, which only one of the runs has"
     for kind, some in groupby(comparison.groups(), attrgetter("kind")):

@@ -21,6 +21,7 @@ from conformance.results.schema import FAILURES, JUDGED, Environment, Result
 from conformance.triage.causes import first_line, size
 from conformance.triage.changes import Kind, check_changes, kind_of_change
 from conformance.triage.pairing import Pair, Pairing
+from conformance.words import counted
 
 #: A run under another of these is no other release.
 _INCIDENTAL = ("python", "numpy")
@@ -94,7 +95,7 @@ class Comparison:
             yield from sorted(groups, key=lambda g: (g.changes[0].result.outcome != "wrong", -len(g.changes)))
 
     def lines(self, most: int) -> Iterator[str]:
-        yield f"{' -> '.join(dict.fromkeys(self.targets))}: {self.common:,} cases judged in both"
+        yield f"{' -> '.join(dict.fromkeys(self.targets))}: {counted(self.common, 'case')} judged in both"
         yield from (f"  {change}" for change in self.environment or ["the environment is the same"])
         for kind, found in self._lists():
             ops = Counter(change.result.op for change in found).most_common()

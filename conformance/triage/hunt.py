@@ -28,6 +28,7 @@ from conformance.run.targets import Found
 from conformance.triage.causes import Cause, causes, likely_cause
 from conformance.triage.draws import draws
 from conformance.triage.shrink import Shrinker, Shrunk
+from conformance.words import counted
 
 _CHUNK = 8
 _USUAL_MEMORY = 1 << 31
@@ -151,8 +152,8 @@ class Hunt:
             counts = Counter[str](result.verdict for result in results)
             judged = counts.total() - counts["skip"] - counts["unjudged"]
             new = sum(counts[verdict] for verdict in RED)
-            failures = f"{new:,} new failures, and {known_failures(results) or 'no known ones'}"
-            yield f"{name}: {counts.total():,} cases, {judged:,} judged; {failures}"
+            failures = f"{counted(new, 'new failure')}, and {known_failures(results) or 'no known ones'}"
+            yield f"{name}: {counted(counts.total(), 'case')}, {judged:,} judged; {failures}"
         if self.invalid:
             example = self.invalid[0]
             yield f"Draws that could not be judged: {len(self.invalid):,}, such as {example.id}: {example.message}"

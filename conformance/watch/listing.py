@@ -10,6 +10,7 @@ from typing import Any
 from conformance.watch.recorder.log import SLOTS
 from conformance.watch.records import Records
 from conformance.watch.translate import Tables
+from conformance.words import counted
 
 _MOST_PLACES = 20
 
@@ -71,7 +72,8 @@ class Listing:
 
     def summary(self) -> str:
         near = f", {self.near} of them but for an option" if self.near else ""
-        return f"{len(self.cases)} cases cover {self.exact + self.near} of {self.distinct} distinct calls{near}"
+        cases = counted(len(self.cases), "case covers", "cases cover")
+        return f"{cases} {self.exact + self.near:,} of {counted(self.distinct, 'distinct call')}{near}"
 
     def functions_left(self) -> list[str]:
         return sorted({function for function, _ in self.left})
