@@ -269,6 +269,12 @@ def test_the_witnesses_to_run(tmp_path):
     assert found == {"": ["solve/even/1x1/float32"], "+gelsd": ["solve/even/2x2/float32"]}
 
 
+@pytest.mark.parametrize("framework", ["jax", "tensorflow", "torch"])
+def test_each_variant_that_is_run_on_a_release_can_run_on_the_cpu(framework):
+    targets = [f"{framework}:cpu{variant}" for variant in record.witnesses(load_registry(CATALOG).gaps, framework)]
+    assert len(targets) > 1 and [CATALOG.target(name).name for name in targets] == targets
+
+
 @pytest.mark.parametrize(("result", "is_wanted"), [(WITNESS, True), (error(WITNESS), False)])
 def test_a_witness_that_passes_calls_for_more_of_its_scope(tmp_path, result, is_wanted):
     (tmp_path / "g.toml").write_text(gap_text(witness=WITNESS, where=["op=solve", "n<9"]))
