@@ -137,7 +137,8 @@ def grouped_matmul(x: Tensor, w: Tensor, sizes: Tensor) -> Tensor:
 def int_matmul(x: Tensor, w: Tensor, scales: Tensor = None, offsets: Tensor = None) -> Tensor:
     """Each group is summed first, and then scaled."""
     if scales is None:
-        return np.matmul(x, w.T, dtype="int32")
+        # Double precision holds these sums exactly, and NumPy's loop for integers takes minutes for a real layer.
+        return np.matmul(x, w.T, dtype="float64").astype("int64").astype("int32")
     groups = working(x).reshape(len(x), scales.shape[1], x.shape[1] // scales.shape[1])
     sums = groups.swapaxes(0, 1) @ w.reshape(*scales.shape, -1).transpose(1, 2, 0)
     y = (sums * scales.T[:, None]).sum(0)
