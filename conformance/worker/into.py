@@ -1,7 +1,7 @@
 """An op's call as one that writes its result to a given array: with `out=`, or by the method that ends in `_`.
 
 Both are made from the source of the plain call, so an op needs no code for them. Where that does not end in the
-framework's own function, a table of `conformance.worker.api` gives the call.
+framework's own function, a table of `conformance.worker.api` gives the call, or the plain one takes `out` itself.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ import __future__
 
 import ast
 import copy
+import inspect
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -86,6 +87,8 @@ def form_of(call: Callable[..., Any], request: RunOp) -> Callable[..., Any]:
     row = (api.IN_PLACE if in_place else api.WITH_OUT).get(request.op)
     if row and call is api.CALLS[request.op] and row.__module__.partition(".")[0] == call.__module__.partition(".")[0]:
         return row
+    if not in_place and "out" in inspect.signature(call).parameters:
+        return call
     return _rewritten(call, request.op, in_place)
 
 

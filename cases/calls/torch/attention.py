@@ -73,6 +73,11 @@ def _batch_by_flex(
     return _flex(q, k, v, lambda score, *_: _capped(score, softcap), blocks, factor)
 
 
+def window_mask(q: Tensor, k: Tensor, causal: bool, window: int) -> Tensor:
+    ahead = torch.arange(k.shape[2], device=q.device) - torch.arange(q.shape[2], device=q.device)[:, None]
+    return in_reach(ahead, causal, window)
+
+
 @call
 def attention(
     q: Tensor,
@@ -97,8 +102,7 @@ def attention(
         return _batch_by_flex(q, k, v, mask, masked, causal, window, softcap, factor)
     require(not softcap, _NO_CAP)
     if window:
-        ahead = torch.arange(k.shape[2], device=q.device) - torch.arange(q.shape[2], device=q.device)[:, None]
-        mask = in_reach(ahead, causal, window)
+        mask = window_mask(q, k, causal, window)
         causal = False
     fused = [name for name in variants if name in ("flash", "efficient", "cudnn")]
     if fused:

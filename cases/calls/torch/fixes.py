@@ -10,17 +10,24 @@ from conformance.fixes import torch as fixes
 from conformance.worker.api import Tensor, fixed, require
 
 from .._shapes import Windows, as_matrices, resized
+from .attention import window_mask
 from .images import pooling
+from .into import lstsq_outputs, require_lu_outputs
 
 
 @fixed
-def lstsq(a: Tensor, b: Tensor, *, rcond: float | None, broadcast: str) -> Tensor:
+def lstsq(a: Tensor, b: Tensor, *, rcond: float | None, broadcast: str, out: Tensor = None) -> Tensor:
+    if out is not None:
+        return fixes.lstsq(a, b, rcond, out=lstsq_outputs(a, b, out))
     a = a[None] if broadcast == "a" else a
     return fixes.lstsq(a, as_matrices(b, a), rcond).solution
 
 
 @fixed
-def lu(a: Tensor, *, form: str, pivot: bool) -> Tensor:
+def lu(a: Tensor, *, form: str, pivot: bool, out: Tensor = None) -> Tensor:
+    if out is not None:
+        require_lu_outputs(a, form, pivot)
+        return fixes.lu(a, out=out)
     if form == "plu":
         p, lower, upper = fixes.lu(a, pivot=pivot)
         return p.real, lower, upper
@@ -59,8 +66,8 @@ def upsample_nearest(x: Tensor, *, scale: float, size: object, sizes: Sequence[i
 
 @fixed
 def avg_pool(x: Tensor, *, windows: Windows, padding: str, ceil_mode: bool) -> Tensor:
-    pool = (fixes.avg_pool1d, fixes.avg_pool2d, functional.avg_pool3d)[x.ndim - 3]
-    return pool(x, *pooling(windows, padding), ceil_mode=ceil_mode, count_include_pad=padding != "ignored")
+    pools = fixes.avg_pool1d, fixes.avg_pool2d, functional.avg_pool3d
+    return pools[x.ndim - 3](x, *pooling(windows, padding), ceil_mode=ceil_mode, count_include_pad=padding != "ignored")
 
 
 @fixed
@@ -76,7 +83,9 @@ def attention(
     window: int,
     softcap: float,
 ) -> Tensor:
-    require(not (window or softcap), "scaled_dot_product_attention has no window or soft cap")
+    require(not softcap, "scaled_dot_product_attention has no soft cap")
+    if window:
+        mask, causal = window_mask(q, k, causal, window), False
     return fixes.scaled_dot_product_attention(
         q, k, v, mask, is_causal=causal, scale=scale or None, enable_gqa=sharing > 1
     )

@@ -8,8 +8,12 @@ from torch.nn import functional
 from conformance.worker.api import Tensor, in_place, require, with_out
 
 
-def _lu(a: Tensor, form: str, pivot: bool, out: Tensor) -> Tensor:
+def require_lu_outputs(a: Tensor, form: str, pivot: bool) -> None:
     require(form == "plu" and pivot and not a.is_complex(), "torch's pivots and complex P are not the op's outputs")
+
+
+def _lu(a: Tensor, form: str, pivot: bool, out: Tensor) -> Tensor:
+    require_lu_outputs(a, form, pivot)
     return torch.linalg.lu(a, out=out)
 
 
@@ -18,10 +22,9 @@ def _median(x: Tensor, axis: int, method: str, out: Tensor) -> Tensor:
     return torch.median(x, axis, keepdim=True, out=(out, x.new_empty(0, dtype=torch.int64)))
 
 
-def _lstsq(a: Tensor, b: Tensor, rcond: float | None, out: Tensor) -> Tensor:
+def lstsq_outputs(a: Tensor, b: Tensor, solution: Tensor) -> tuple[Tensor, ...]:
     require(a.ndim == b.ndim, "lstsq writes a matrix for each of its systems")
-    others = (a.real.new_empty(0), a.new_empty(0, dtype=torch.int64), a.real.new_empty(0))
-    return torch.linalg.lstsq(a, b, rcond, out=(out, *others))
+    return solution, a.real.new_empty(0), a.new_empty(0, dtype=torch.int64), a.real.new_empty(0)
 
 
 def _range(function: Tensor, arguments: Tensor, is_whole: bool, out: Tensor) -> Tensor:
@@ -37,7 +40,7 @@ with_out(
     cast=lambda x, *, out: out.copy_(x),
     lu=lambda a, *, form, pivot, out: _lu(a, form, pivot, out),
     qr=lambda a, *, mode, out: torch.linalg.qr(a, mode, out=(a.new_empty(0), out) if mode == "r" else out),
-    lstsq=lambda a, b, *, rcond, out: _lstsq(a, b, rcond, out),
+    lstsq=lambda a, b, *, rcond, out: torch.linalg.lstsq(a, b, rcond, out=lstsq_outputs(a, b, out)),
     cummax=lambda x, *, axis, out: torch.cummax(x, axis, out=(out, x.new_empty(0, dtype=torch.int64))),
     median=lambda x, *, axis, method, out: _median(x, axis, method, out),
     arange=lambda like, *, start, stop, step, first, every, out: _range(
