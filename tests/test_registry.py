@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from conformance.errors import UsageError
 from conformance.registry.load import load_registry
+from conformance.registry.releases import shipped_table
 from conformance.registry.versions import parse_version
 from conformance.registry.write import entry_text
 from conformance.results.schema import Environment
@@ -155,3 +156,10 @@ def test_every_built_in_gap_reads_back_as_it_was_written(tmp_path):
     gaps = load_registry(CATALOG).gaps
     again = loaded(tmp_path, "\n".join(map(entry_text, gaps)))
     assert [replace(gap, source="") for gap in again] == [replace(gap, source="") for gap in gaps]
+
+
+def test_no_built_in_gap_claims_to_be_observed_on_rocm_while_no_run_there_is_recorded():
+    recorded = {stack.platform for stack in shipped_table().stacks.values()}
+    gaps = [gap for gap in load_registry(CATALOG).gaps if gap.framework != "scipy"]
+    on_rocm = [gap for gap in gaps if "rocm" in gap.platform or not gap.platform]
+    assert "rocm" in recorded or [gap.id for gap in on_rocm if gap.evidence_on("rocm") == "observed"] == []
