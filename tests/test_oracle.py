@@ -21,7 +21,9 @@ WITH_GRADIENTS = [
 ]
 
 
-OF_THE_CONTROL = {gap.id: gap for gap in load_registry(CATALOG).gaps if gap.framework == "scipy"}
+OF_THE_CONTROL = {
+    gap.id: gap for gap in load_registry(CATALOG).gaps if gap.framework == "scipy" and "wrong" in gap.outcome
+}
 TOO_LONG_FOR_MPMATH = OF_THE_CONTROL.pop("scipy-logcumsumexp-stops-growing")
 
 

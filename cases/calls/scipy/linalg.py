@@ -14,7 +14,7 @@ import scipy.linalg as sl
 
 from conformance.worker.api import Tensor, call, require
 
-from ._half import stored_like, working
+from ._half import working
 
 _TRANS = {"no": 0, "transpose": 1, "adjoint": 2}
 
@@ -186,4 +186,4 @@ def norm(a: Tensor, *, ord: float | str) -> Tensor:
 @call
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """NumPy's own loop for float16 adds in float32 too, but takes minutes for a real layer."""
-    return stored_like(a, np.matmul(working(a), working(b)))
+    return np.matmul(working(a), working(b)).astype(np.result_type(a, b), copy=False)

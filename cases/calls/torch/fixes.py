@@ -66,8 +66,9 @@ def upsample_nearest(x: Tensor, *, scale: float, size: object, sizes: Sequence[i
 
 @fixed
 def avg_pool(x: Tensor, *, windows: Windows, padding: str, ceil_mode: bool) -> Tensor:
-    pools = fixes.avg_pool1d, fixes.avg_pool2d, functional.avg_pool3d
-    return pools[x.ndim - 3](x, *pooling(windows, padding), ceil_mode=ceil_mode, count_include_pad=padding != "ignored")
+    return (fixes.avg_pool1d, fixes.avg_pool2d, functional.avg_pool3d)[x.ndim - 3](
+        x, *pooling(windows, padding), ceil_mode=ceil_mode, count_include_pad=padding != "ignored"
+    )
 
 
 @fixed
