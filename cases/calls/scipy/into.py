@@ -10,7 +10,7 @@ from .._shapes import places
 from ._half import working
 
 
-def _int_matmul(x: Tensor, w: Tensor, scales: Tensor = None, offsets: Tensor = None, *, out: Tensor) -> Tensor:
+def _int_matmul(x: Tensor, w: Tensor, scales: Tensor, out: Tensor) -> Tensor:
     require(scales is None, "NumPy has no product with scales")
     return np.matmul(x, w.T, out=out, dtype="int32")
 
@@ -18,7 +18,7 @@ def _int_matmul(x: Tensor, w: Tensor, scales: Tensor = None, offsets: Tensor = N
 with_out(
     cast=lambda x, *, out: np.copyto(out, x, "unsafe"),
     einsum=lambda x, w, *, subscripts, out: np.einsum(subscripts, working(x), w, out=out, casting="same_kind"),
-    int_matmul=_int_matmul,
+    int_matmul=lambda x, w, scales=None, offsets=None, *, out: _int_matmul(x, w, scales, out),
     matmul=lambda a, b, *, out: np.matmul(a, b, out=out),
     cumsum=lambda x, *, axis, out: np.cumsum(working(x), axis, out=out),
     sum=lambda x, *, axes, keepdims, out: np.sum(working(x), tuple(axes), out=out, keepdims=keepdims),
