@@ -92,9 +92,12 @@ def test_a_failure_names_its_argument_and_shrinks_to_it(tmp_path):
     assert "np.full((2, 16, 1024), 1.234, 'float16')" in conformance("repro", case, *options).stdout
 
 
-@pytest.mark.parametrize(("c", "outcome"), [("1.25e-38", "unjudged"), ("1.25e-37", "wrong")])
-def test_addcdiv_may_overflow_only_where_its_quotient_does(c, outcome):
-    case = CATALOG.case(f"addcdiv/normal/1/float32/b.fill:12/c.fill:{c}/value:0.2")
+@pytest.mark.parametrize(
+    ("op", "c", "outcome"),
+    [("addcdiv", "1.25e-38", "unjudged"), ("addcdiv", "1.25e-37", "wrong"), ("addcmul", "8e37", "wrong")],
+)
+def test_a_fused_step_may_overflow_only_where_its_quotient_does(op, c, outcome):
+    case = CATALOG.case(f"{op}/normal/1/float32/b.fill:12/c.fill:{c}/value:0.2")
     assert attempt_at(case, lambda call, *operands: np.float32([np.inf])).outcome == outcome
 
 

@@ -162,4 +162,5 @@ def test_no_built_in_gap_claims_to_be_observed_on_rocm_while_no_run_there_is_rec
     recorded = {stack.platform for stack in shipped_table().stacks.values()}
     gaps = [gap for gap in load_registry(CATALOG).gaps if gap.framework != "scipy"]
     on_rocm = [gap for gap in gaps if "rocm" in gap.platform or not gap.platform]
+    assert len(on_rocm) >= 30
     assert "rocm" in recorded or [gap.id for gap in on_rocm if gap.evidence_on("rocm") == "observed"] == []

@@ -42,13 +42,19 @@ def _lerp_slopes(a: Array, b: Array, weight: Array, precision: Precision) -> Slo
     return {"a": 1 - share, "b": share, "weight": end - start}
 
 
-def _added(term: Callable[[Array, Array], Array], slopes_of_term: Callable[[Bounded, Bounded], Slopes]) -> Reference:
-    """a + value × term(b, c), where the term is a product or a quotient, and so moves as much as b or c does."""
+def _added(
+    term: Callable[[Array, Array], Array],
+    slopes_of_term: Callable[[Bounded, Bounded], Slopes],
+    term_comes_first: bool = False,
+) -> Reference:
+    """a + value × term(b, c), where the term is a product or a quotient, and so moves as much as b or c does.
+
+    Where the documented formula has the term come first, it may overflow though `value` would bring it back.
+    """
 
     def reference(a: Array, b: Array, c: Array, precision: Precision, *, value: float) -> Answer:
-        """By the formula the term comes first, so it may overflow though `value` would bring it back."""
         y = extended(lambda a, b, c: a + value * term(b, c))(a, b, c)
-        overflows = abs(term(b, c)) > format_of(precision.accumulation).largest
+        overflows = term_comes_first & (abs(term(b, c)) > format_of(precision.accumulation).largest)
         return Answer({"y": np.asarray(y)}, may_break_down=overflows & (abs(value) < 1) & (abs(y) <= precision.largest))
 
     def sensitivity(a: Array, b: Array, c: Array, *, value: float) -> Array:
@@ -80,5 +86,5 @@ REFERENCES = {
         elementwise=True,
     ),
     "addcmul": _added(np.multiply, lambda b, c: {"b": c, "c": b}),
-    "addcdiv": _added(np.divide, lambda b, c: {"b": 1 / c, "c": -(b / c).stored() / c}),
+    "addcdiv": _added(np.divide, lambda b, c: {"b": 1 / c, "c": -(b / c).stored() / c}, term_comes_first=True),
 }

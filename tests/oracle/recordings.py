@@ -31,7 +31,6 @@ def complaints():
         yield linted.text
     yield from _workarounds_pass_their_scopes(judgement)
     yield from _workarounds_break_nothing(judgement)
-    yield from _no_rocm_gap_claims_to_be_observed(judgement)
     yield from _proposals_turn_a_run_green("cpu")
     plain = [c for c in judgement.columns if "H200" in c.environment.device and not c.environment.variants]
     counts = Counter(passes_in_scope(judgement.registry, plain))
@@ -52,18 +51,6 @@ def passes_in_scope(registry, columns):
         for r in column.results:
             if r.outcome == "pass" and r.id in standard and any(gap.covers(r.id, r.op, r.params) for gap in gaps):
                 yield first if registry.catalog.ops[r.op].group in ("linalg", "images") else second
-
-
-def _no_rocm_gap_claims_to_be_observed(judgement):
-    """Unless a recording from an AMD card shows it."""
-    on_rocm = (column for column in judgement.columns if column.environment.platform == "rocm")
-    seen = {result.gap for column in on_rocm for result in column.results}
-    gaps = [gap for gap in judgement.registry.gaps if "rocm" in gap.platform or not gap.platform]
-    if len(gaps) < 30:
-        yield f"only {len(gaps)} gaps are about ROCm"
-    for gap in gaps:
-        if gap.evidence_on("rocm") == "observed" and gap.framework != "scipy" and gap.id not in seen:
-            yield f"{gap.id} claims to be observed on ROCm, and no recording shows it"
 
 
 def _workarounds_pass_their_scopes(judgement):
