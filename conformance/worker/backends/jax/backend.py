@@ -30,18 +30,22 @@ _POOL_BYTES = 1 << 31
 #: One setting's new name and its old one. jaxlib raises if it finds both.
 _MEMORY_FRACTIONS = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
 
+#: The suite's own helpers are not under test, and XLA's search for their fastest kernel takes longer than they do.
+_UNTUNED: dict[str, Any] = {"compiler_options": {"xla_gpu_autotune_level": 0}}
+_helper = partial(jax.jit, **(_UNTUNED if "compiler_options" in inspect.signature(jax.jit).parameters else {}))
+
 
 # Periods and offsets are arguments of the helpers and not shapes, so that a case's two runs share their compilations.
-@partial(jax.jit, static_argnums=(2, 3))
+@partial(_helper, static_argnums=(2, 3))
 def _tile(padded: Any, period: Any, axis: int, length: int) -> Any:
     return jnp.take(padded, jnp.arange(length) % period, axis=axis, mode="clip")
 
 
-@partial(jax.jit, static_argnums=(4, 5))
+@partial(_helper, static_argnums=(4, 5))
 def _mismatches(tensor: Any, padded: Any, place: Any, tolerance: Any, axis: int, width: int) -> Any:
     """For each of `width` steps from `begin`, its bad elements. The span is `length` steps, `skipped` steps in."""
     begin, skipped, length, period = place
-    got, steps = _window(tensor, begin, width, axis), jnp.arange(width) - skipped
+    got, steps = jax.lax.dynamic_slice_in_dim(tensor, begin, width, axis), jnp.arange(width) - skipped
     want = jnp.take(padded, steps % period, axis=axis, mode="clip")
     bad = got != want
     if jnp.issubdtype(got.dtype, jnp.inexact):
@@ -54,7 +58,7 @@ def _rounded_up(period: int) -> int:
     return max(1 << period.bit_length(), 16)
 
 
-_window = jax.jit(jax.lax.dynamic_slice_in_dim, static_argnums=(2, 3))
+_window = _helper(jax.lax.dynamic_slice_in_dim, static_argnums=(2, 3))
 
 
 class Jax(Backend):
