@@ -31,6 +31,7 @@ def echo(kind, size=2):
         ("hang", "timeout", "no result after 1 s"),
         slow("deaf-hang", "timeout", "no result after 1 s"),
         ("poison", "error", "illegal memory access"),
+        ("declined-after-a-fault", "error", "illegal memory access"),
         ("garbage", "pass", ""),
         ("out-of-memory", "error", "so it should fit"),
         ("absurd-allocation", "error", "512.00 GiB"),

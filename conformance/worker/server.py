@@ -38,6 +38,9 @@ from conformance.worker.tiles import Held, HostArrays, TileFault
 
 Answered = tuple[Reply, list[Any]]
 
+#: What the suite, a call or a user's function did wrong, and not the framework.
+_MISTAKES = (TileFault, api.CallMistake, own.NotLoaded)
+
 
 class Server:
     def __init__(self, backend: Backend) -> None:
@@ -48,15 +51,11 @@ class Server:
 
     def handle(self, request: Request, arrays: list[Any]) -> Answered:
         try:
-            return self._answer(request, arrays)
-        except api.Unsupported as error:
-            return Reply("unsupported", str(error)), []
-        except (TileFault, api.CallMistake, own.NotLoaded) as error:
+            return self._answer_or_decline(request, arrays)
+        except _MISTAKES as error:
             return Reply("internal", str(error)), []
         except Exception as error:
             traceback.clear_frames(error.__traceback__)
-            if reason := self._why_unsupported(request, error):
-                return Reply("unsupported", reason, retire=self.backend.worn_out), []
             reply = failures.classify(error, request.memory)
         finally:
             self._guarded = []
@@ -65,6 +64,22 @@ class Server:
         if reply.status == "out-of-memory" and not reply.retire:
             reply.free = self._free_after_release()
         return reply, []
+
+    def _answer_or_decline(self, request: Request, arrays: list[Any]) -> Answered:
+        try:
+            return self._answer(request, arrays)
+        except api.Unsupported as error:
+            declined = Reply("unsupported", str(error))
+        except _MISTAKES:
+            raise
+        except Exception as error:
+            if not (reason := self._why_unsupported(request, error)):
+                raise
+            traceback.clear_frames(error.__traceback__)
+            declined = Reply("unsupported", reason, retire=self.backend.worn_out)
+        if self.used:
+            self.backend.synchronize()  # A kernel that was launched before may still fault, and not in the next case.
+        return declined, []
 
     def _answer(self, request: Request, arrays: list[Any]) -> Answered:
         if isinstance(request, RunOp):

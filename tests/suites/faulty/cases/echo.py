@@ -4,7 +4,7 @@ from conformance import Axis, Inputs, Op, Param, grid
 from conformance.inputs.build import gaussian
 
 KINDS = ["fine", "segfault", "hang", "deaf-hang", "garbage", "poison", "exit", "kill-worker", "flaky", "raise", "slow"]
-KINDS += ["out-of-memory", "absurd-allocation", "launch-error", "bad-reference", "killed"]
+KINDS += ["out-of-memory", "absurd-allocation", "launch-error", "bad-reference", "killed", "declined-after-a-fault"]
 MANY = {"fine": 200, "segfault": 120, "exit": 40, "kill-worker": 10, "hang": 30}
 
 

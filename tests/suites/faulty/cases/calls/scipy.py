@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from conformance.worker.api import call
+from conformance.worker.api import call, require
 from conformance.worker.backends.scipy.backend import SciPy
 
 
@@ -34,6 +34,9 @@ def echo(x, *, kind):
     if kind == "poison":
         SciPy.upload = _poisoned
         _poisoned()
+    if kind == "declined-after-a-fault":
+        SciPy.upload = SciPy.synchronize = _poisoned
+        require(False, "not offered")
     if kind == "exit":
         os._exit(0)
     if kind == "killed":
