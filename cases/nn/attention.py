@@ -167,6 +167,8 @@ def _of_large_models() -> Iterator[Grid]:
     huge = ["{n}x16x64x64", {"shape": "1x16x{n}x64", "keys": "16"}]
     yield from launches([], changed(huge, layout="sequence-major"), elements=[2**31], in_bytes=())
     yield from launches([], changed(huge[:1], layout="sequence-first"), elements=[2**31], in_bytes=())
+    # A gradient past 2^32 elements has a batch that is past a launch limit too, whose error would hide a wrong offset.
+    yield from launches([], huge[:1], elements=[2**31], in_bytes=())
     only_keys = {"shape": "1x{n}x64x128", "keys": "1024", "layout": "sequence-major"}
     yield from launches([], [only_keys], growth=16, elements=[2**31], in_bytes=())
 
