@@ -77,7 +77,7 @@ class Server:
                 raise
             traceback.clear_frames(error.__traceback__)
             declined = Reply("unsupported", reason, retire=self.backend.worn_out)
-        if self.used:
+        if self.used and not declined.retire:
             self.backend.synchronize()  # A kernel that was launched before may still fault, and not in the next case.
         return declined, []
 
