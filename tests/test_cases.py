@@ -14,6 +14,8 @@ from conformance.case.target import parse_target
 from conformance.errors import UsageError
 from conformance.registry.load import load_registry
 from conformance.registry.witnesses import select_with_witnesses
+from conformance.results.schema import Environment
+from conformance.run.plan import RunOptions, selected_cases, work_of
 from tests.oracle.bench import CATALOG, cases_of, jobs_of
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -132,6 +134,22 @@ def test_a_run_plans_every_witness_and_a_skipped_one_only_in_full():
     assert {gap.witness for gap in gaps} <= {case.id for case in EVERY}
     assert set() < smoke - of_grids <= {gap.witness for gap in gaps}
     assert (smoke - of_grids).isdisjoint(gap.witness for gap in gaps if gap.action == "skip")
+
+
+@pytest.mark.parametrize(
+    ("text", "tier", "has_foreign"),
+    [("jax:cpu", "smoke", False), ("jax:cpu", "standard", True), ("tf:cpu", "smoke", True)],
+)
+def test_in_smoke_a_target_that_compiles_takes_only_its_own_witnesses(text, tier, has_foreign):
+    target, options = CATALOG.target(text), RunOptions([text], tier, ["group=reductions"])
+    registry, selected = load_registry(CATALOG), selected_cases(options, CATALOG)
+    rules = registry.rules(Environment(framework=target.framework, platform="cpu", device="", versions={}))
+    planned = {case.id for case in work_of(options, CATALOG, target, selected, rules)}
+    own = {gap.witness for gap in registry.gaps if gap.framework == target.framework}
+    of_grids = {case.id for case in select(CATALOG, tier, options.where)}
+    offered = {case.id for case in selected}
+    assert of_grids < of_grids | (own & offered) <= planned
+    assert bool(planned - of_grids - own) == has_foreign
 
 
 def test_no_witness_brings_gigabytes_into_smoke():

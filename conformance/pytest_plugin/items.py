@@ -64,7 +64,7 @@ class Cases:
         self.rules = {name: registry.rules(stack) for name, stack in self.header.targets.items()}
         #: For each file of ops, the case and target of each item's name.
         self.by_file: dict[Path, dict[str, tuple[Case, str]]] = {path: {} for _, path in catalog.homes.values()}
-        work = {target.name: set(work_of(wanted, target, selected, self.rules[target.name])) for target in found}
+        work = {one.name: set(work_of(wanted, catalog, one, selected, self.rules[one.name])) for one in found}
         for case in selected:
             items = {f"{case.id}[{target}]": (case, target) for target, mine in work.items() if case in mine}
             self.by_file[catalog.homes[case.op.name][1]].update(items)

@@ -23,8 +23,8 @@ class _Witness(NamedTuple):
     id: str
     #: It hangs or is too slow somewhere.
     is_skipped: bool
-    #: A long one is not worth it for the control alone.
-    may_be_long: bool
+    #: Those whose gaps name it.
+    frameworks: frozenset[str]
 
 
 @cache
@@ -32,16 +32,19 @@ def _by_op() -> dict[str, list[_Witness]]:
     files = sorted((BUILTIN_DIR / "cases" / "gaps").rglob("*.toml"))
     gaps = [gap for path in files for gap in read_tables(path) if "witness" in gap]
     skipped = {gap["witness"] for gap in gaps if gap.get("action") == "skip"}
-    may_be_long = {gap["witness"] for gap in gaps if gap["framework"] != "scipy"}
+    frameworks: dict[str, set[str]] = {}
+    for gap in gaps:
+        frameworks.setdefault(gap["witness"], set()).add(gap["framework"])
     found: dict[str, list[_Witness]] = {}
-    for case_id in dict.fromkeys(gap["witness"] for gap in gaps):
-        witness = _Witness(case_id, case_id in skipped, case_id in may_be_long)
+    for case_id, owners in frameworks.items():
+        witness = _Witness(case_id, case_id in skipped, frozenset(owners))
         found.setdefault(op_in(case_id), []).append(witness)
     return found
 
 
 def _is_cheap(witness: _Witness, case: Case) -> bool:
-    is_long = witness.may_be_long and max(case.shape, default=0) >= _LONG
+    # A long one is not worth it for the control alone.
+    is_long = witness.frameworks != {"scipy"} and max(case.shape, default=0) >= _LONG
     is_small = math.prod(case.shape) <= (_MOST_IF_TILED if is_long else _MOST_ELEMENTS)
     return is_small and not (_is_larger_than_its_shape(case) or witness.is_skipped)
 
@@ -62,6 +65,15 @@ def cases_with_witnesses(catalog: Catalog, op: Op, tier: str, for_compilers: boo
         if tier == "full" or _is_cheap(witness, case):
             found.setdefault(case.id, case)
     return list(found.values())
+
+
+def without_foreign_witnesses(catalog: Catalog, cases: Sequence[Case], framework: str) -> list[Case]:
+    """Of `smoke`'s cases, those of its grids and the witnesses of the framework's own gaps."""
+    foreign: set[str] = set()
+    for op in {case.op for case in cases}:
+        of_others = {witness.id for witness in _by_op().get(op.name, ()) if framework not in witness.frameworks}
+        foreign |= of_others - {case.id for case in catalog.cases(op, "smoke", for_compilers=True)}
+    return [case for case in cases if case.id not in foreign]
 
 
 def select_with_witnesses(

@@ -25,7 +25,7 @@ from conformance.errors import CannotJudge, UsageError
 from conformance.files import storable
 from conformance.inputs.exhaustive import every_float32
 from conformance.registry.rules import Rules
-from conformance.registry.witnesses import select_with_witnesses
+from conformance.registry.witnesses import select_with_witnesses, without_foreign_witnesses
 from conformance.results.commit import own_commit
 from conformance.results.reader import read_run
 from conformance.results.schema import EXHAUSTIVE, SCHEMA, Header, Result, Selection
@@ -77,11 +77,16 @@ def selected_cases(options: RunOptions, catalog: Catalog) -> list[Case]:
     return selected
 
 
-def work_of(options: RunOptions, target: Target, selected: Sequence[Case], rules: Rules) -> list[Case]:
+def work_of(
+    options: RunOptions, catalog: Catalog, target: Target, selected: Sequence[Case], rules: Rules
+) -> list[Case]:
     """The target's cases in this shard. Those that are named one by one are never thinned."""
     if options.source or names_ids(options.where):
         mine = [case for case in selected if target.runs(case.op)]
     else:
+        # Each witness is a compilation of its own, and a first look should not grow with other frameworks' gaps.
+        if options.tier == "smoke" and target.waits_for_a_compiler:
+            selected = without_foreign_witnesses(catalog, selected, target.framework)
         mine = cases_for(target, selected, options.tier, {gap.witness for gap in rules.open if gap.variant})
     return shard(mine, *options.shard)
 

@@ -67,7 +67,7 @@ def run(
     found, notes = find_targets(targets, pool)
 
     rules = {target.name: registry.rules(environment) for target, environment in found.items()}
-    work = {target.name: work_of(options, target, selected, rules[target.name]) for target in found}
+    work = {target.name: work_of(options, catalog, target, selected, rules[target.name]) for target in found}
     header = make_header(options, catalog, selected, found, {name: len(mine) for name, mine in work.items()})
     header, results = resumable(out, header) if resume else (header, [])
     done = {(result.target, result.id) for result in results}
