@@ -90,7 +90,10 @@ def test_a_machine_with_no_gpu_has_one_environment_with_the_pin(host):
     host.program("bin/nvidia-smi", "echo 'No devices were found'; exit 6")
     assert host.make("run") == 0
     assert host.installed() == {".venv": PINNED}
-    assert host.calls("bin/conformance") == [".venv/bin/conformance run --tier smoke --html conformance-report.html"]
+    targets = "--target=torch:cpu --target=tensorflow:cpu --target=jax:cpu"
+    assert host.calls("bin/conformance") == [
+        f".venv/bin/conformance run --tier smoke --html conformance-report.html {targets}"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -131,10 +131,12 @@ def main(arguments: Sequence[str], root: Path = Path("/")) -> int:
     if options.wheels != "cpu":
         print(f"This machine has {machine}. {machine.warning}".strip(), flush=True)
 
+    # A run that names no target imports each framework once more, to look for a GPU, and insists on any that is there.
+    stays_on_the_cpu = options.wheels == "cpu" or (options.command == "run" and machine.platform == "cpu")
     if not targets and options.command in ("bench", "witnesses"):
         targets = ["torch:cpu" if machine.platform == "cpu" else "torch:gpu"]
-    elif not targets and options.wheels == "cpu" and options.frameworks is None:
-        targets = ["torch:cpu", "tensorflow:cpu", "jax:cpu"]  # A run that names none would insist on the GPU.
+    elif not targets and stays_on_the_cpu and options.frameworks is None:
+        targets = ["torch:cpu", "tensorflow:cpu", "jax:cpu"]
     if machine.platform == "cpu" or options.frameworks is not None:
         install_together(venv, CPU if options.frameworks is None else options.frameworks)
         setup = Setup([Job(venv, targets)])
