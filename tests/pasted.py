@@ -31,7 +31,7 @@ def data_of(page):
 
 
 def operands_and_case(workaround):
-    return re.search(r"^# With (.*) from (\S+), on the device:$", workaround, re.M).groups()
+    return re.search(r"^# On the device, with the inputs \((.*)\) of (\S+):$", workaround, re.M).groups()
 
 
 def attempts(workarounds, target, catalog):

@@ -281,6 +281,7 @@ def test_a_list_of_cases_takes_the_tiers_place(tmp_path):
     assert len(done.results) == 2
     for text in (done.stdout, *(path.read_text() for path in reports[1::2])):
         assert "The suite drew its own values" in text
+    assert " open><summary>Some cases came from a list" in (tmp_path / "p.html").read_text()
     assert list(run(tmp_path, *ON_SCIPY, "--cases", tmp_path / "calls.txt", "--where", "op=softmax").results) == [ROWS]
     (tmp_path / "calls.txt").write_text("# nothing\n")
     assert run(tmp_path, *ON_SCIPY, "--cases", tmp_path / "calls.txt").returncode == 3

@@ -71,6 +71,7 @@ def html_page(judgement: Judgement, diff: Diff | None = None) -> str:
         skipping=sum("skipped" in column["counts"] for column in data["columns"]),
         unconfirmed=unconfirmed(judgement),
         drawn=drawn_values(judgement),
+        all_listed=all(column.selection.cases for column in judgement.columns),
         own_calls=replaced(judgement),
         has_changes=bool(comparisons),
         rocm_measured=any(column.environment.platform == "rocm" for column in judgement.columns),

@@ -54,7 +54,7 @@ def _lines(gap: Gap, catalog: Catalog, case: Case) -> list[str]:
     body = _FIX.sub(r"\1", body)
     imports = sorted({line for line in writer.imports if line.split()[-1] in names_in([body])})
     lines = [f"from {module} import {', '.join(sorted(used))}", *imports, ""]
-    lines += [f"# With {', '.join(shapes)} from {case.id}, on the device:", body]
+    lines += [f"# On the device, with the inputs ({', '.join(shapes)}) of {case.id}:", body]
     if others := sorted(offered - used):
         lines.append(f"# For other cases of this gap, the module has {', '.join(others)}.")
     return lines

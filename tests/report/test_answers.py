@@ -79,7 +79,8 @@ def test_a_cause_has_all_that_a_reader_needs(visit):
     expect(cause.get_by_role("link")).to_have_text([WIDE, "https://example.org/1"])
     assert pasted(cause, "Require") == "torch>=2.10.0"
     assert pasted(cause, "Workaround").startswith(
-        f"from conformance.fixes.torch import lstsq\n\n# With a, b from {WIDE}, on the device:\nresult = lstsq(a, b, "
+        f"from conformance.fixes.torch import lstsq\n\n# On the device, with the inputs (a, b) of {WIDE}:\n"
+        "result = lstsq(a, b, "
     )
     assert pasted(cause, "Print a script").startswith(f"conformance repro {WIDE} --target torch:gpu")
     cause.get_by_text("The script").click()
