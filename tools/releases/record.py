@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import re
 import shutil
 import subprocess
@@ -132,5 +133,6 @@ def _run(release: Release, variant: str, ids: Sequence[str], stored: Path) -> Ru
         if not out.exists() or (run := read_run(out)).incomplete:
             raise CannotJudge(f"the run on {release}{variant} did not finish")
         stored.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(out, stored)
+        # A run compresses each second's lines apart, which for a slow one takes up to twice the room.
+        stored.write_bytes(gzip.compress(gzip.decompress(out.read_bytes()), mtime=0))
     return run
