@@ -49,6 +49,8 @@ def verdict(folder, path, result):
         ({"symptom": "nan for number"}, failure(off(12345)), False),
         ({**SIZED, "off_by": 2}, failure({**off(1.5), "count": 9}, {**ZERO, "count": 2}), True),
         ({**SIZED, "off_by": 2}, failure({**off(1.5), "count": 2}, {**ZERO, "count": 9}), False),
+        ({**SIZED, "off_by": 2}, failure({**off(1.5), "count": 900}, {**ZERO, "count": 30}), True),
+        ({**SIZED, "off_by": 2}, failure({**off(1.5), "count": 900}, {**ZERO, "count": 31}), False),
         (SIZED, failure({**off(0.001), "count": 9}, ZERO), False),
         ({"symptom": "nan for number"}, failure(NAN, off(0.001)), False),
         ({"symptom": "nan for number", "check": "values"}, failure(NAN), False),

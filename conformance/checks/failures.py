@@ -12,6 +12,8 @@ from conformance.checks.formats import has_format
 Value = Literal["number", "zero", "inf", "nan"]
 VALUES: tuple[Value, ...] = get_args(Value)
 _WORDS = {"number": "a number", "zero": "0", "inf": "Inf", "nan": "NaN"}
+#: Wrong sums cancel to exactly 0 now and then. More zeros than both of these allow are a symptom of their own.
+_STRAY_ZEROS, _NUMBERS_PER_STRAY_ZERO = 2, 30
 
 #: By name, the words that follow "right". The least weakening comes first.
 EXPLANATIONS = {
@@ -60,11 +62,12 @@ def merged(symptoms: Iterable[Symptom]) -> tuple[Symptom, ...]:
 
 
 def with_stray_zeros_as_numbers(symptoms: Sequence[Symptom]) -> Sequence[Symptom]:
-    """Among more wrong numbers, a 0 is one that is off by the whole answer."""
+    """A few zeros among more wrong numbers are such numbers too, which are off by the whole answer."""
     numbers = sum(one.count for one in symptoms if one.came == one.right == "number")
+    few = min(max(_STRAY_ZEROS, numbers // _NUMBERS_PER_STRAY_ZERO), numbers - 1)
     return [
         Symptom("number", "number", one.count, 1)
-        if (one.came, one.right) == ("zero", "number") and one.count < numbers
+        if (one.came, one.right) == ("zero", "number") and one.count <= few
         else one
         for one in symptoms
     ]

@@ -43,10 +43,13 @@ def _spoilt(job, came):
 
 
 def _where_right(job, came, rights):
-    """A matrix is right or wrong as a whole. One that may be anything, as beside an Inf, is neither."""
+    """A matrix is right or wrong as a whole. What may be anything, as an unused row may, is neither."""
     masks = [np.isclose(y, right, 1e-2, 0, equal_nan=True) for y, right in zip(came, rights, strict=True)]
     if not job.expectation.by_matrix:
-        return masks
+        undefined = {name: np.asarray(bound.undefined) for name, bound in job.expectation.judge.bounds.items()}
+        return [
+            mask & ~undefined.get(name, np.False_) for name, mask in zip(job.expectation.outputs, masks, strict=True)
+        ]
     failing = sum(scores.failing for scores in job.expectation.scores(came)) > 0
     is_right = ~(failing | job.expectation.signals.anything)
     return [np.reshape(is_right, np.shape(is_right) + (1,) * (y.ndim - np.ndim(is_right))) for y in came]

@@ -9,15 +9,24 @@ TARGETS = ("scipy:cpu", "torch:cpu", "jax:cpu", "tensorflow:cpu", "torch:rocm")
 
 
 def ops_left_green(folder, target):
-    """The ops that the target ran, and of which no wrong answer was red."""
+    """The ops that the target ran, and of which no wrong answer was red. Small cases settle nearly all of them."""
+    results = _planted(folder, target, "elements<4000")
+    assert {result["op"] for result in results} == set(CATALOG.ops)
+    green = _left_green(results)
+    return _left_green(_planted(folder, target, f"op={','.join(green)}")) if green else []
+
+
+def _planted(folder, target, condition):
     options = ["--tier", "smoke", "--target", target, "--suite", ROOT / "tests" / "suites" / "planted"]
-    options += ["--where", "oversized=false", "--where", "elements<4000", "--where", "derivative=none"]
+    options += ["--where", "oversized=false", "--where", condition, "--where", "derivative=none"]
     if target == "torch:rocm":
         options += ["--python", wrapper(folder, f'set -- "{DOUBLES / "rocm_on_cpu_torch.py"}" "$@"', DOUBLE_HEALTHY=1)]
     done = run(folder, *options)
-    assert done.returncode == 1, done.text
-    results = done.results.values()
+    assert done.returncode in (0, 1), done.text
+    return done.results.values()
+
+
+def _left_green(results):
     offered = {result["op"] for result in results if result["outcome"] != "unsupported"}
     red = {result["op"] for result in results if result["outcome"] == "wrong" and result["verdict"] in RED}
-    assert {result["op"] for result in results} == set(CATALOG.ops)
     return sorted(offered - red)
