@@ -1,5 +1,7 @@
 """Pieces of diffusion models."""
 
+import math
+
 from conformance import Param
 
 from ._block import EPS, block
@@ -32,7 +34,10 @@ OPS = [
         real={"shape": "1x320x24x24", "groups": 32},
         larger=[{"shape": "2x320x64x64", "groups": 32}],
         params={**EPS, "groups": Param(2)},
-        requires=lambda case: [(case.shape[1] % case["groups"] == 0, "channels that the groups divide")],
+        requires=lambda case: [
+            (case.shape[1] % case["groups"] == 0, "channels that the groups divide"),
+            (math.prod(case.shape[1:]) != case["groups"], "two values in a group"),
+        ],
     ),
     block(
         "timestep_embedding",
