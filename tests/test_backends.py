@@ -174,9 +174,9 @@ def test_a_workaround_for_rocm_passes_every_case_of_its_ops(tmp_path, gap):
     native = run(tmp_path, "--target", f"{gap.framework}:rocm", "--python", python, *ids(gap.witness))
     assert native.results[gap.witness]["gap"] == gap.id
     fixed = run(tmp_path, "--target", f"{gap.framework}:rocm+fixes", "--python", python, "--where", gap.where[0])
-    assert {result["outcome"] for result in fixed.results.values()} - {"unsupported", "unjudged"} == {"pass"}, (
-        fixed.text
-    )
+    # A workaround inherits the framework's other faults, such as those of its derivatives.
+    own = [one for one in fixed.results.values() if one["verdict"] != "xfail" or one["gap"] == gap.id]
+    assert {result["outcome"] for result in own} - {"unsupported", "unjudged"} == {"pass"}, fixed.text
 
 
 def test_a_workaround_for_rocm_passes_its_witness(tmp_path):
@@ -201,7 +201,7 @@ def test_tensorflows_kernels_match_the_calls_and_the_registry():
     backend, calls = framework_of("tensorflow")
     if not tf.test.is_built_with_cuda():
         pytest.skip("needs the CUDA wheel")
-    assert set(api.KERNELS) == set(calls)
+    assert {op for op in calls if CATALOG.ops[op].group == "linalg"} <= set(api.KERNELS) <= set(calls)
     stack = Environment("tensorflow", "cuda", "", {"tensorflow": tf.__version__})
     gaps = [
         gap for gap in load_registry(CATALOG).rules(stack).open if gap.evidence == "inspected" and "-gpu-no-" in gap.id

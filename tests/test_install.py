@@ -30,8 +30,9 @@ def test_the_wheel_leaves_the_stack_alone_and_works_from_any_folder(tmp_path):
     programs = environment(tmp_path / "venv", "3.10")
     before = set(output(programs / "pip", "freeze").split())
     output(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
-    output(programs / "pip", "install", "--no-compile", *tmp_path.glob("*.whl"), "pytest")
+    output(programs / "pip", "install", "--no-compile", *tmp_path.glob("*.whl"))
     assert before < set(output(programs / "pip", "freeze").split())
+    output(programs / "pip", "install", "--no-compile", "pytest")
     assert not list((tmp_path / "venv").glob("lib/*/site-packages/cases"))
 
     output(programs / "conformance", "run", "--target", "scipy:cpu", "--tier", "smoke", "--html", "report.html")

@@ -203,6 +203,11 @@ def test_calibrate_shows_both_sides_of_a_users_op(tmp_path):
     assert all(0 < healthy < limit < fault for healthy, limit, fault in rows(done).values())
 
 
+def test_calibrate_takes_an_op_that_refuses_zeros():
+    done = conformance("calibrate", "--where", "id=cast/within/65536/float32/to:float8_e8m0fnu")
+    assert (done.returncode, "cast" in done.stdout) == (0, True), done.text
+
+
 @pytest.mark.parametrize(
     "change",
     [(REFERENCE, "Rounded()", "Rounded(lambda x: 1e6 * x)"), (REFERENCE, "Rounded", "Exact")],

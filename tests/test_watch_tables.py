@@ -50,7 +50,7 @@ WITH_OPTIONS = """
 #: Where a framework's call of the plain case is not one function, or cannot say which of two ids it is.
 SPELT_OTHERWISE = {
     "torch": "sparse_matmul sparse_solve_triangular",
-    "jax": "conv conv_transpose lu masked_fill matrix_rank median scaled_matmul upsample_nearest",
+    "jax": "conv conv_transpose lu masked_fill matrix_rank median paged_attention scaled_matmul upsample_nearest",
     "tensorflow": "argmax batch_norm conv conv_transpose fft linspace lstsq masked_fill upsample_nearest",
     "cupy": "masked_fill median slice_scatter sort upsample_nearest",
 }

@@ -178,7 +178,7 @@ def _without_last_term(job: Job) -> list[Array] | None:
         name, first = next(iter(problem.operands.items()))
         try:
             other = expect_values(problem.with_operands({name: cut(first)}))
-        except np.linalg.LinAlgError:
+        except (np.linalg.LinAlgError, ValueError):  # The op may take no 0, as a cast to e8m0 does not.
             return None
         alike = [y.shape for y in other.outputs.values()] == job.shapes
         return list(other.outputs.values()) if alike and not other.may_refuse else None

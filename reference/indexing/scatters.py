@@ -27,7 +27,7 @@ def _written_tangent(dx: Array, index: Array, dsource: Array, *, axis: int, per:
 
 def _written_gradient(index: Array, source: Array, dy: Array, *, axis: int, per: str) -> dict[str, Array]:
     return {
-        "x": _written(dy, index, 0 * source, axis=axis, per=per),
+        "x": _written(dy, index, np.zeros(source.shape), axis=axis, per=per),
         "source": dy.ravel()[_places(dy, index, axis, per)],
     }
 

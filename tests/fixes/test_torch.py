@@ -307,7 +307,9 @@ def test_the_pseudoinverse_route_of_lstsq_passes_the_suite(tmp_path, tier):
     (tmp_path / "cases" / "calls").mkdir(parents=True)
     (tmp_path / "cases" / "calls" / "torch.py").write_text(
         "from conformance.fixes import torch as fixes\nfrom conformance.worker.api import call\n\n"
-        "@call\ndef lstsq(a, b, *, rcond):\n    return fixes.lstsq(a, b, rcond, driver='gels').solution\n"
+        "@call\ndef lstsq(a, b, *, rcond):\n"
+        "    b = b[None] if b.ndim == 2 and a.shape[:-1] == b.shape else b  # Else torch takes it for vectors.\n"
+        "    return fixes.lstsq(a, b, rcond, driver='gels').solution\n"
     )
     cases = ["--tier", tier, "--where", "op=lstsq"]
     done = run(tmp_path, "--target", "torch:cpu", "--suite", tmp_path, *cases, "--no-builtin-registry")
