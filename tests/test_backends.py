@@ -163,6 +163,8 @@ def test_tensorflow_placement_is_strict_and_a_fallback_is_seen(tmp_path):
 ROCM_WORKAROUNDS = {
     gap.workaround: gap for gap in load_registry(CATALOG).gaps if gap.platform == ["rocm"] and gap.workaround
 }
+#: Faults of the framework's derivatives, which those workarounds have too.
+INHERITED = {"tensorflow-expm-forward-twice", "torch-lstsq-derivative-ignores-cutoff"}
 
 
 @pytest.mark.slow
@@ -174,8 +176,7 @@ def test_a_workaround_for_rocm_passes_every_case_of_its_ops(tmp_path, gap):
     native = run(tmp_path, "--target", f"{gap.framework}:rocm", "--python", python, *ids(gap.witness))
     assert native.results[gap.witness]["gap"] == gap.id
     fixed = run(tmp_path, "--target", f"{gap.framework}:rocm+fixes", "--python", python, "--where", gap.where[0])
-    # A workaround inherits the framework's other faults, such as those of its derivatives.
-    own = [one for one in fixed.results.values() if one["verdict"] != "xfail" or one["gap"] == gap.id]
+    own = [one for one in fixed.results.values() if one["verdict"] != "xfail" or one["gap"] not in INHERITED]
     assert {result["outcome"] for result in own} - {"unsupported", "unjudged"} == {"pass"}, fixed.text
 
 

@@ -10,9 +10,10 @@ TARGETS = ("scipy:cpu", "torch:cpu", "jax:cpu", "tensorflow:cpu", "torch:rocm")
 
 def ops_left_green(folder, target):
     """The ops that the target ran, and of which no wrong answer was red. Small cases settle nearly all of them."""
-    results = _planted(folder, target, "elements<4000")
-    assert {result["op"] for result in results} == set(CATALOG.ops)
-    green = _left_green(results)
+    small = _planted(folder, target, "elements<4000")
+    assert small.returncode == 1, small.text
+    assert {result["op"] for result in small.results.values()} == set(CATALOG.ops)
+    green = _left_green(small)
     return _left_green(_planted(folder, target, f"op={','.join(green)}")) if green else []
 
 
@@ -23,10 +24,11 @@ def _planted(folder, target, condition):
         options += ["--python", wrapper(folder, f'set -- "{DOUBLES / "rocm_on_cpu_torch.py"}" "$@"', DOUBLE_HEALTHY=1)]
     done = run(folder, *options)
     assert done.returncode in (0, 1), done.text
-    return done.results.values()
+    return done
 
 
-def _left_green(results):
+def _left_green(done):
+    results = done.results.values()
     offered = {result["op"] for result in results if result["outcome"] != "unsupported"}
     red = {result["op"] for result in results if result["outcome"] == "wrong" and result["verdict"] in RED}
     return sorted(offered - red)
