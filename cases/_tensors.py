@@ -87,6 +87,12 @@ def tensor_op(
     )
 
 
+def has_groups(case: Case) -> Requirements:
+    """For a group norm."""
+    yield case["groups"] > 0 and case.shape[1] % case["groups"] == 0, "channels that the groups divide"
+    yield math.prod(case.shape[1:]) > case["groups"], "two values in a group"
+
+
 def has_axis(case: Case) -> Requirements:
     rank, axes = len(case.shape), case.per_axis("axis", 1)
     yield all(-rank <= axis < rank for axis in axes), f"an axis that the shape has, and {case['axis']} is not one"

@@ -1,9 +1,8 @@
 """Pieces of diffusion models."""
 
-import math
-
 from conformance import Param
 
+from .._tensors import has_groups
 from ._block import EPS, block
 from ._operands import KINDS, activations, between, gains, normal
 
@@ -34,10 +33,7 @@ OPS = [
         real={"shape": "1x320x24x24", "groups": 32},
         larger=[{"shape": "2x320x64x64", "groups": 32}],
         params={**EPS, "groups": Param(2)},
-        requires=lambda case: [
-            (case.shape[1] % case["groups"] == 0, "channels that the groups divide"),
-            (math.prod(case.shape[1:]) != case["groups"], "two values in a group"),
-        ],
+        requires=has_groups,
     ),
     block(
         "timestep_embedding",

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from conformance import Array, Axis, Case, Grid, Inputs, Op, Param, Trait, grid
 from conformance.inputs.tensors import AWKWARD, tensor
 
-from .._tensors import Requirements, has_axis, operand, tensor_op
+from .._tensors import Requirements, has_axis, has_groups, operand, tensor_op
 from .._usual import BOTH_WAYS, FLOATS, Template, launches, long_sums, short_beside_huge, usual, widths
 
 _KINDS = ("normal", "positive", *AWKWARD, "nan", "inf", "zeros")
@@ -46,8 +46,7 @@ def requires(case: Case) -> Requirements:
     )
     yield case["eps"] > 0, "a positive eps"
     if "groups" in case.params:
-        yield case["groups"] > 0 and case.shape[1] % case["groups"] == 0, "channels that the groups divide"
-        yield math.prod(case.shape[1:]) > case["groups"], "two values in a group"
+        yield from has_groups(case)
     if "training" in case.params:
         yield math.prod(case.shape) > case.shape[1], "two values in a channel"
         yield case["affine"] or case["training"], "weights, or training"
