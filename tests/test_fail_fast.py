@@ -28,6 +28,20 @@ def test_smoke_and_the_witnesses_lead():
     assert len(first) < len(order) / 20
 
 
+def test_smoke_does_not_leave_its_large_cases_for_the_end():
+    registry, work = load_registry(CATALOG), {"target": select_with_witnesses(CATALOG, "smoke", [])}
+    first = likely_to_fail(work, registry)
+    order = [case.id for chunk in chunked(work, 16, first) for case in chunk["target"]]
+    large = set(order) - first
+    assert large and set(order[: len(large)]) == large
+
+
+def test_an_ops_derivatives_come_before_its_values():
+    cases = select_with_witnesses(CATALOG, "standard", ["op=varlen_attention", "oversized=false"])
+    order = [bool(case.wrapping.derivative) for chunk in chunked({"target": cases}, 16) for case in chunk["target"]]
+    assert order == sorted(order, reverse=True) and order[0] != order[-1]
+
+
 def test_a_failure_ends_the_run_with_status_1_and_resume_finishes_it(tmp_path):
     options = listed(tmp_path, *MANY, RAISING)
     done = run(tmp_path, *options, "--fail-fast")

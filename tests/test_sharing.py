@@ -52,11 +52,10 @@ def test_a_second_try_for_memory_has_the_card_to_itself(pool):
 
 
 @pytest.mark.parametrize(
-    ("free", "cores", "compiles", "workers"),
-    [(100, 16, False, 6), (100, 2, False, 2), (9, 16, False, 2), (3, 16, False, 1), (100, 64, True, 12)],
+    ("free", "cores", "workers"), [(100, 8, 6), (100, 2, 2), (9, 16, 2), (3, 16, 1), (100, 64, 12)]
 )
-def test_a_card_gets_the_workers_that_its_memory_and_the_cores_allow(pool, free, cores, compiles, workers):
-    pool.targets["gpu"].most = pools.worker_limit(free * GIB, cores, compiles)
+def test_a_card_gets_the_workers_that_its_memory_and_the_cores_allow(pool, free, cores, workers):
+    pool.targets["gpu"].most = pools.worker_limit(free * GIB, cores)
     assert len(list(iter(lambda: pool.offer("gpu", 1000, None), None))) == workers
 
 

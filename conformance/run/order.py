@@ -23,21 +23,29 @@ def likely_to_fail(work: Mapping[str, Sequence[Case]], registry: Registry) -> se
     cases = dict.fromkeys(itertools.chain(*work.values()))
     smoke = (case.id for op in {case.op for case in cases} for case in registry.catalog.cases(op, "smoke"))
     named = {*smoke, *(gap.witness for gap in registry.gaps)}
-    return {case.id for case in cases if case.id in named and _weight(case) < _CHUNK_ELEMENTS}
+    return {case.id for case in cases if case.id in named and not _is_large(case)}
 
 
 def chunked(work: Mapping[str, Sequence[Case]], cores: int, first: Container[str] = ()) -> list[Chunk]:
-    """Chunks of one op, with the cases that compile alike together. Those with the ids in `first` lead."""
+    """Chunks of one op, with the cases that compile alike together.
+
+    Those with the ids in `first` lead. But if all the others are large, they lead, since the end would wait for them.
+    """
     wanted = {target: set(cases) for target, cases in work.items()}
-    everything = sorted(
-        dict.fromkeys(itertools.chain(*work.values())), key=lambda c: (c.op.name, c.dtype, signature(c))
-    )
-    parts = ([case for case in everything if (case.id in first) == leads] for leads in (True, False))
+    everything = sorted(dict.fromkeys(itertools.chain(*work.values())), key=_place_in_its_op)
+    likely = [case for case in everything if case.id in first]
+    others = [case for case in everything if case.id not in first]
+    parts = (others, likely) if all(map(_is_large, others)) else (likely, others)
     return [
         {target: mine for target in work if (mine := [case for case in cases if case in wanted[target]])}
         for part in parts
         for cases in _in_turns(part, cores)
     ]
+
+
+def _place_in_its_op(case: Case) -> tuple[str, bool, str, str]:
+    """Derivatives come first. They take the longest to compile, and the end of a run would wait for them."""
+    return case.op.name, not case.wrapping.derivative, case.dtype, signature(case)
 
 
 def _in_turns(everything: Sequence[Case], cores: int) -> list[list[Case]]:
@@ -46,8 +54,8 @@ def _in_turns(everything: Sequence[Case], cores: int) -> list[list[Case]]:
     large, placed = [], []
     for _, cases in itertools.groupby(everything, lambda case: case.op):
         parts = list(_split(list(cases), size))
-        large.append([part for part in parts if _weight(part[0]) >= _CHUNK_ELEMENTS])
-        placed += _spread([part for part in parts if _weight(part[0]) < _CHUNK_ELEMENTS], 1)
+        large.append([part for part in parts if _is_large(part[0])])
+        placed += _spread([part for part in parts if not _is_large(part[0])], 1)
     placed += _spread(list(filter(None, itertools.chain(*itertools.zip_longest(*large)))), _LARGE_PART)
     return [cases for _, cases in sorted(placed, key=lambda pair: pair[0])]
 
@@ -60,6 +68,10 @@ def _spread(parts: Sequence[list[Case]], end: float) -> list[tuple[float, list[C
 def _weight(case: Case) -> int:
     """An oversized case fills a chunk."""
     return _CHUNK_ELEMENTS if case.is_oversized else math.prod(case.shape)
+
+
+def _is_large(case: Case) -> bool:
+    return _weight(case) >= _CHUNK_ELEMENTS
 
 
 def _split(cases: list[Case], size: int) -> Iterator[list[Case]]:

@@ -20,9 +20,7 @@ from conformance.worker.messages import LARGE_BYTES, Describe, Description
 
 #: Each extra worker on a GPU needs about this much of it for its context and caches.
 _BYTES_PER_WORKER = 4 << 30
-#: With this many a card stays busy while one of them loads a library, loops on the host, hangs or is replaced.
-_WORKERS_ON_A_GPU = 6
-#: For a target whose time goes to the CPU, because it runs or compiles there. The other cores are left to the checks.
+#: A GPU's workers too spend most of their time on the CPU, to load and compile. The other cores are left to the checks.
 _PART_OF_THE_CORES, _MOST_WORKERS = 0.75, 12
 #: Cases run side by side while their needs fit in this part of the device's memory. Running out costs a GPU one more
 #: try, but a host may kill any process for it.
@@ -75,7 +73,7 @@ class WorkerPool:
     def start_spares(self, target: Target, wanted: int) -> None:
         """Have more workers import the framework beside the first. They leave the device alone until they are used."""
         own = self.targets[target.name]
-        for _ in range(min(wanted, _WORKERS_ON_A_GPU - 1)):
+        for _ in range(min(wanted, _workers_for(self.cores) - 1)):
             pipes = send_setup(self._spawn(own)._replace(setup=setup_line(target, self.catalog, own.cache, spare=True)))
             own.idle[pipes.slot] = pipes
 
@@ -113,7 +111,7 @@ class WorkerPool:
         if own.cache:
             own.cache.fingerprint = reply.fingerprint
         own.free, own.devices = reply.free or 0, reply.devices
-        own.most = worker_limit(own.free, self.cores, on_cores=target.waits_for_a_compiler or target.device == "cpu")
+        own.most = worker_limit(own.free, self.cores)
         return environment
 
     def dismiss(self, target: str) -> None:
@@ -166,6 +164,9 @@ class WorkerPool:
         return Pipes(slot, process.descriptors, own.setup)
 
 
-def worker_limit(free: int, cores: int, on_cores: bool) -> int:
-    useful = min(round(cores * _PART_OF_THE_CORES), _MOST_WORKERS) if on_cores else _WORKERS_ON_A_GPU
-    return max(min(useful, cores, free // _BYTES_PER_WORKER), 1)
+def _workers_for(cores: int) -> int:
+    return min(round(cores * _PART_OF_THE_CORES), _MOST_WORKERS)
+
+
+def worker_limit(free: int, cores: int) -> int:
+    return max(min(_workers_for(cores), free // _BYTES_PER_WORKER), 1)
