@@ -131,7 +131,8 @@ def _overflow(failure: Failure) -> bool:
     fed = failure.expect(problem.with_operands(large)).outputs
     for one in failed:
         right = expectation.outputs[one.output]
-        is_large = np.isfinite(right) & (np.isnan(fed[one.output]) | (abs(right) >= threshold))
+        is_fed = np.isnan(fed[one.output]) & ~np.isnan(right)
+        is_large = is_fed | (np.isfinite(right) & (abs(right) >= threshold))
         if not is_large[one.failing].all():
             return False
     return True
