@@ -236,6 +236,14 @@ def test_a_sum_in_half_precision_is_explained_and_garbage_is_not():
     assert not verdict.explanations and [one.name for one in verdict.symptoms] == ["zero for number"]
 
 
+def test_an_overflow_on_the_way_explains_a_nan_beside_an_infinite_term():
+    def explanations(b):
+        a, c, nan = torch.tensor([float("inf")]), torch.tensor([4.0]), torch.tensor([NAN])
+        return list(judge(torch.addcdiv, a, torch.tensor([b]), c, value=3, got=nan).explanations)
+
+    assert [explanations(-3e38), explanations(-3.0)] == [["overflow"], []]
+
+
 def test_a_fault_in_a_late_chunk_is_found_at_its_own_index():
     x = torch.randn(2048, 512)
     verdict = judge(torch.softmax, x, -1, got=with_value(x.softmax(-1), (2000, 7), NAN))

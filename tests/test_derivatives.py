@@ -132,3 +132,34 @@ def test_a_small_member_of_a_broadcast_batch_is_judged_on_its_own_scale():
     of_a, of_b = expectation.outputs.values()
     assert excess(expectation.measure([of_a, of_b])) < 1
     assert excess(expectation.measure([of_a * np.reshape([1, 1.05], (2, 1, 1)), of_b])) > 1
+
+
+@pytest.mark.parametrize("size", [1e-5, 1e5])
+@pytest.mark.parametrize("spoilt", ["a", "b"])
+def test_each_gradient_of_a_solve_is_judged_on_its_own_scale(size, spoilt):
+    a = (drawn("normal", 3, 3) + 4 * np.eye(3)) * size
+    problem = problem_of(CATALOG.reference(CATALOG.ops["solve"]), "float32", a=a, b=drawn("normal", 3, 2))
+    expectation = Derivative("reverse", ["a", "b"], {"x": drawn("normal", 3, 2)}).expect(problem)
+    right = expectation.outputs
+    assert excess(expectation.measure(list(right.values()))) < 1
+    assert excess(expectation.measure(list({**right, spoilt: 1.05 * right[spoilt]}.values()))) > 1
+
+
+def test_a_gradient_adds_up_over_the_batch_of_an_operand_that_is_not_differentiated():
+    a, b, seed = drawn("normal", 3, 3) + 4 * np.eye(3), drawn("normal", 2, 3, 2), drawn("positive", 2, 3, 2)
+    problem = problem_of(CATALOG.reference(CATALOG.ops["lstsq"]), "float64", {"rcond": None}, a=a, b=b)
+    right = -(np.linalg.solve(a.T, seed) @ np.linalg.solve(a, b).transpose(0, 2, 1)).sum(0)
+    assert excess(Derivative("reverse", ["a"], {"x": seed}).expect(problem).measure([right])) < 1
+
+
+@pytest.mark.parametrize(
+    ("of_equal_terms", "of_a_nan_seed", "passes"), [(0, np.nan, True), (np.nan, np.nan, True), (0, 0, False)]
+)
+@np.errstate(all="ignore")
+def test_an_indeterminate_slope_may_be_anything_but_a_nan_must_come_through(of_equal_terms, of_a_nan_seed, passes):
+    x = np.array([[2.0, 2, 2], [1, 2, 3], [1, 2, 3]])
+    options = {"axes": (1,), "keepdims": False, "setting": 1}
+    problem = problem_of(CATALOG.reference(CATALOG.ops["std"]), "float32", options, x=x)
+    expectation = Derivative("reverse", ["x"], {"y": np.array([1, np.nan, 1])}).expect(problem)
+    got = np.array([[of_equal_terms] * 3, [of_a_nan_seed] * 3, [-0.5, 0, 0.5]], np.float32)
+    assert (excess(expectation.measure([got])) < 1) == passes

@@ -98,7 +98,7 @@ class Derivative:
     def _by_matrix(self, problem: Problem, seeds: dict[str, Array], right: Uncertain, dtypes: dict[str, str]) -> Judge:
         """The scale is the derivative's size, or how far it moves per relative change of the inputs if that is more.
 
-        Operands that are broadcast leave no one batch for all the outputs, so each matrix of each has its own scale.
+        Each output has its own, since they differ in their units: a solve's gradient in A is 1/‖A‖ times that in b.
         """
         batch, rng, values = _shared_batch(problem, self.wrt), np.random.default_rng(0), right.arrays
         is_in_doubt = any(map(np.any, right.slack.values()))
@@ -120,8 +120,6 @@ class Derivative:
             near = problem.with_operands({name: nudged(x) for name, x in problem.wide.items() if x.dtype.kind in "fc"})
             moved = self.of(near, {name: nudged(seed) for name, seed in seeds.items()}).arrays
             scales = {name: np.maximum(scales[name], size_of(moved[name] - y) / step) for name, y in values.items()}
-        if batch is not None:
-            scales = dict.fromkeys(values, _per_matrix(list(scales.values()), rank))
         sides = (side for operand in problem.operands.values() for side in operand.shape[-2:])
         eps = max(_precision_for(problem, dtype).eps for dtype in dtypes.values())
         unit = eps * (root(*sides) * math.sqrt(self.repeats) + (self.repeats - 1) / OF_MATRICES.limit)
@@ -143,11 +141,20 @@ class Derivative:
                 value = with_converted_operands(self._repeated(found[name], seeds), own)
                 bound = partial(Bound.of, name, value, OF_ELEMENTS[precision.is_half])
                 bounds[name] = bound(format_of(dtypes[name]), right.slack.get(name, 0))
-        for name, undefined in self._undefined(problem, seeds, right).items():
-            bounds[name] = replace(bounds[name], undefined=undefined)
+        for masks in (self._of_lost_results(problem, seeds, right), self._indeterminate(problem, seeds, right)):
+            for name, mask in masks.items():
+                bounds[name] = replace(bounds[name], undefined=bounds[name].undefined | mask)
         return Judge.by_element(right.arrays, bounds)
 
-    def _undefined(self, problem: Problem, seeds: Mapping[str, Array], right: Uncertain) -> dict[str, Array]:
+    def _indeterminate(self, problem: Problem, seeds: Mapping[str, Array], right: Uncertain) -> dict[str, Array]:
+        """Where the formula gives NaN though no NaN feeds it, as for the std of equal terms. Any slope will do."""
+        if not any(np.isnan(d).any() for d in right.arrays.values()):
+            return {}
+        operands, other_seeds = _with_ones_for_nan(problem.wide), _with_ones_for_nan(seeds)
+        clean = self.of(problem.with_operands(operands), {**seeds, **other_seeds}) if operands or other_seeds else right
+        return {name: np.isnan(d) & np.isnan(clean.arrays[name]) for name, d in right.arrays.items()}
+
+    def _of_lost_results(self, problem: Problem, seeds: Mapping[str, Array], right: Uncertain) -> dict[str, Array]:
         """A result that is NaN has no derivative, and nor has one that overflows.
 
         Unless the op is elementwise, an overflow is looked for only where the derivative leaves the range too.
@@ -181,6 +188,11 @@ class Derivative:
         return replace(found, error=found.error + more * terms, groups=1)
 
 
+def _with_ones_for_nan(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Only those that have a NaN."""
+    return {name: np.where(np.isnan(x), 1, x) for name, x in arrays.items() if np.isnan(x).any()}
+
+
 def _precision_for(problem: Problem, dtype: str) -> Precision:
     is_coarser = format_of(dtype).u > format_of(problem.precision.storage).u
     if not is_coarser:
@@ -197,7 +209,9 @@ def _tangent(problem: Problem, changes: Mapping[str, Array]) -> Uncertain:
 
 def _shared_batch(problem: Problem, wrt: Sequence[str]) -> tuple[int, ...] | None:
     """The batch of operands that are all matrices with the same one."""
-    shapes = [problem.operands[name].shape for name in (next(iter(problem.operands)), *wrt)]
+    first, *others = problem.operands
+    batched = [name for name in others if problem.operands[name].shape[:-2] and problem.wide[name].dtype.kind in "fc"]
+    shapes = [problem.operands[name].shape for name in (first, *wrt, *batched)]
     return shapes[0][:-2] if all(len(shape) > 1 and shape[:-2] == shapes[0][:-2] for shape in shapes) else None
 
 
