@@ -16,6 +16,7 @@ from conformance.case.catalog import Catalog
 from conformance.case.model import Case
 from conformance.checks.derivatives import Derivative
 from conformance.checks.expectation import expect_values
+from conformance.checks.formats import format_of, has_format
 from conformance.checks.numerics import largest
 from conformance.checks.scores import Measurement
 from conformance.checks.terms import growth
@@ -110,13 +111,18 @@ def rounding_moves(job: Job) -> list[Array]:
     u = max(
         problem.precision.eps, *(epsilon(dtype) for dtype in (*problem.dtypes.values(), "float64") if dtype in INEXACT)
     )
-    moves = {name: u / 2 * abs(y * 1.0) for name, y in rights.items()}
+    moves = {name: max(u, _last_bit(job, name)) / 2 * abs(y * 1.0) for name, y in rights.items()}
 
-    def nudged(x: Array) -> Array:
+    def at_random(x: Array) -> Array:
+        return rng.choice([-1, 1], x.shape)
+
+    def nudged_by(signs: Callable[[Array], Array], x: Array) -> Array:
         size = largest(x)[..., None, None] if job.expectation.by_matrix and x.ndim > 1 else abs(x)
-        return np.asarray(x + u / 2 * np.where(np.isfinite(size), size, 0) * rng.choice([-1, 1], x.shape))
+        return np.asarray(x + u / 2 * np.where(np.isfinite(size), size, 0) * signs(x))
 
-    for _ in range(3):
+    # By chance, all of a short row can move the same way each time, which a norm does not feel.
+    for signs in (at_random, at_random, at_random, _alternating):
+        nudged = partial(nudged_by, signs)
         operands = {name: nudged(x) for name, x in problem.wide.items() if problem.dtypes.get(name) in INEXACT}
         try:
             near = job.expect(problem.with_operands(operands)).outputs
@@ -128,6 +134,17 @@ def rounding_moves(job: Job) -> list[Array]:
             for name, y in zip(rights, _with_seeds(job, nudged), strict=True):
                 moves[name] = np.fmax(moves[name], abs(y - rights[name]))
     return list(moves.values())
+
+
+def _alternating(x: Array) -> Array:
+    return np.asarray((-1) ** np.indices(x.shape).sum(0))
+
+
+def _last_bit(job: Job, output: str) -> float:
+    """The relative size of an output's last bit, or of that of the hardware's accumulator for low-bit operands."""
+    dtype = job.expectation.dtypes[output]
+    units = [format_of(one).accumulator for one in job.problem.dtypes.values() if has_format(one)]
+    return max([epsilon(dtype) if has_format(dtype) else 0, *(2.0 ** (1 - unit.bits) for unit in units if unit)])
 
 
 def stands_out(job: Job, outputs: Sequence[Array], moves: Sequence[Array]) -> bool:
