@@ -4,6 +4,7 @@ import pytest
 
 from conformance.case.catalog import Catalog
 from tests.helpers import conformance, ids, ran, run, wrapper, write_files
+from tests.oracle.bench import attempt_at
 from tests.test_writes import failed_checks
 
 # Each is right for a plain call, and for the cases in SOUND.
@@ -97,6 +98,11 @@ def test_torch_passes_where_it_has_such_a_form(tmp_path):
     results = run(tmp_path, "--target", "torch:cpu", "--python", wrapper(tmp_path), *cases).results
     outcomes = {**dict.fromkeys(HEALTHY, "pass"), **dict.fromkeys([*NOT_OFFERED, misfit], "unsupported")}
     assert {case: result["outcome"] for case, result in results.items()} == outcomes
+
+
+def test_a_cast_into_an_array_is_not_held_to_a_saturation_that_torch_lacks():
+    case = Catalog().case("cast/normal/1/float32/into:offset/overflow:saturate/to:float8_e5m2/x.fill:1e6")
+    assert attempt_at(case, framework="torch").outcome == "unsupported"
 
 
 @pytest.mark.parametrize("case", FAULTS)

@@ -81,11 +81,15 @@ def lerp(a: Tensor, b: Tensor, weight: Tensor) -> Tensor:
     return torch.lerp(a, b, weight)
 
 
-@call
-def cast(x: Tensor, *, dtype: str, to: str, overflow: str) -> Tensor:
+def require_cast(dtype: str, to: str, overflow: str) -> None:
     require("float4" not in dtype + to, "torch converts nothing to or from float4")
     require(hasattr(torch, to), f"this release has no {to}")
     if overflow != "either":
         saturates = to == "float8_e4m3fn" and torch.__version__ >= "2.12.0a0"
         require(saturates == (overflow == "saturate"), "torch saturates in float8_e4m3fn alone, from release 2.12")
+
+
+@call
+def cast(x: Tensor, *, dtype: str, to: str, overflow: str) -> Tensor:
+    require_cast(dtype, to, overflow)
     return x.to(getattr(torch, to))

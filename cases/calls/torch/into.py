@@ -7,6 +7,13 @@ from torch.nn import functional
 
 from conformance.worker.api import Tensor, in_place, require, with_out
 
+from .elementwise import require_cast
+
+
+def _cast(x: Tensor, dtype: str, to: str, overflow: str, out: Tensor) -> Tensor:
+    require_cast(dtype, to, overflow)
+    return out.copy_(x)
+
 
 def require_lu_outputs(a: Tensor, form: str, pivot: bool) -> None:
     require(form == "plu" and pivot and not a.is_complex(), "torch's pivots and complex P are not the op's outputs")
@@ -37,7 +44,7 @@ def _reduction(combine: str) -> str:
 
 
 with_out(
-    cast=lambda x, *, out: out.copy_(x),
+    cast=lambda x, *, dtype, to, overflow, out: _cast(x, dtype, to, overflow, out),
     lu=lambda a, *, form, pivot, out: _lu(a, form, pivot, out),
     qr=lambda a, *, mode, out: torch.linalg.qr(a, mode, out=(a.new_empty(0), out) if mode == "r" else out),
     lstsq=lambda a, b, *, rcond, out: torch.linalg.lstsq(a, b, rcond, out=lstsq_outputs(a, b, out)),
