@@ -126,6 +126,8 @@ def test_gradients_of_tensor_ops_match_differences(op):
             # A step must not reorder `clustered` values, which are consecutive floats.
             size = 1e-9 if case.kind == "clustered" else 1e-7
             step = size * rng.standard_normal(gradient.shape) * (1 + 1j if case.is_complex else 1)
+            if case.kind == "huge":  # Else the difference is lost in the rounding of the values.
+                step *= abs(job.problem.wide[name])
             moved = (job.problem.with_operands({name: job.problem.wide[name] + s}) for s in (step, -step))
             ahead, behind = map(reference.answer, moved)
             seeds = seeds_of(job).items()
