@@ -208,10 +208,11 @@ def _tangent(problem: Problem, changes: Mapping[str, Array]) -> Uncertain:
 
 
 def _shared_batch(problem: Problem, wrt: Sequence[str]) -> tuple[int, ...] | None:
-    """The batch of operands that are all matrices with the same one."""
-    first, *others = problem.operands
-    batched = [name for name in others if problem.operands[name].shape[:-2] and problem.wide[name].dtype.kind in "fc"]
-    shapes = [problem.operands[name].shape for name in (first, *wrt, *batched)]
+    """The batch of operands that are all matrices with the same one, unless they are broadcast to a larger one."""
+    shapes = [problem.operands[name].shape for name in (next(iter(problem.operands)), *wrt)]
+    count = max(math.prod(shapes[0][:-2]), 1)
+    if any(x.ndim > max(len(shapes[0]), 2) or math.prod(x.shape[:-2]) > count for x in problem.operands.values()):
+        return None
     return shapes[0][:-2] if all(len(shape) > 1 and shape[:-2] == shapes[0][:-2] for shape in shapes) else None
 
 

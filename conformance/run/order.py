@@ -29,7 +29,7 @@ def likely_to_fail(work: Mapping[str, Sequence[Case]], registry: Registry) -> se
 def chunked(work: Mapping[str, Sequence[Case]], cores: int, first: Container[str] = ()) -> list[Chunk]:
     """Chunks of one op, with the cases that compile alike together.
 
-    Those with the ids in `first` lead. But if all the others are large, they lead, since the end would wait for them.
+    Those with the ids in `first` lead, unless all the others are large: the end of the run would wait for those.
     """
     wanted = {target: set(cases) for target, cases in work.items()}
     everything = sorted(dict.fromkeys(itertools.chain(*work.values())), key=_place_in_its_op)
