@@ -163,3 +163,12 @@ def test_an_indeterminate_slope_may_be_anything_but_a_nan_must_come_through(of_e
     expectation = Derivative("reverse", ["x"], {"y": np.array([1, np.nan, 1])}).expect(problem)
     got = np.array([[of_equal_terms] * 3, [of_a_nan_seed] * 3, [-0.5, 0, 0.5]], np.float32)
     assert (excess(expectation.measure([got])) < 1) == passes
+
+
+@pytest.mark.parametrize(("of_opposite_infinities", "passes"), [(np.nan, True), (0, False)])
+@np.errstate(all="ignore")
+def test_the_gradient_of_a_product_may_not_swallow_its_nan(of_opposite_infinities, passes):
+    a, b = np.array([[np.inf, 1], [-np.inf, 2]]), np.ones((2, 1))
+    problem = problem_of(CATALOG.reference(CATALOG.ops["matmul"]), "float32", a=a, b=b)
+    expectation = Derivative("reverse", ["b"], {"c": np.ones((2, 1))}).expect(problem)
+    assert (excess(expectation.measure([np.array([[of_opposite_infinities], [3]], np.float32)])) < 1) == passes

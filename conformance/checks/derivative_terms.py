@@ -9,7 +9,6 @@ import numpy as np
 from conformance.checks.answers import Uncertain
 from conformance.checks.bounded import Bounded
 from conformance.checks.elements import typical
-from conformance.checks.models import Accumulated
 from conformance.checks.problem import Problem
 from conformance.checks.terms import Terms, growth, root_of_squares
 from conformance.dtypes import Array
@@ -26,7 +25,7 @@ def bounded(
     if len(own) == len(right.values):
         return own
     reference = problem.reference
-    if isinstance(reference.model, Accumulated) and reference.model.multilinear:
+    if reference.model.multilinear:
         terms = _of_products(of, problem, seeds)
     elif reference.model.name in ("exact", "selected"):
         terms = _of_copies(of, problem, seeds)

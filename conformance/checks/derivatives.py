@@ -147,8 +147,11 @@ class Derivative:
         return Judge.by_element(right.arrays, bounds)
 
     def _indeterminate(self, problem: Problem, seeds: Mapping[str, Array], right: Uncertain) -> dict[str, Array]:
-        """Where the formula gives NaN though no NaN feeds it, as for the std of equal terms. Any slope will do."""
-        if not any(np.isnan(d).any() for d in right.arrays.values()):
+        """Where the formula gives NaN though no NaN feeds it, as for the std of equal terms. Any slope will do.
+
+        A sum of products has no such point. Its 0 × Inf and Inf − Inf are NaN by any method.
+        """
+        if problem.reference.model.multilinear or not any(np.isnan(d).any() for d in right.arrays.values()):
             return {}
         operands, other_seeds = _with_ones_for_nan(problem.wide), _with_ones_for_nan(seeds)
         clean = self.of(problem.with_operands(operands), {**seeds, **other_seeds}) if operands or other_seeds else right

@@ -32,6 +32,7 @@ class Model(abc.ABC):
 
     name: str
     checks: Sequence[Check]
+    multilinear: bool = False
 
     @abc.abstractmethod
     def judge(self, problem: Problem, want: Answer) -> Judge:

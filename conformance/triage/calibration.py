@@ -113,16 +113,14 @@ def rounding_moves(job: Job) -> list[Array]:
     )
     moves = {name: max(u, _last_bit(job, name)) / 2 * abs(y * 1.0) for name, y in rights.items()}
 
-    def at_random(x: Array) -> Array:
-        return rng.choice([-1, 1], x.shape)
-
-    def nudged_by(signs: Callable[[Array], Array], x: Array) -> Array:
+    def by_a_rounding(x: Array, alternates: bool) -> Array:
         size = largest(x)[..., None, None] if job.expectation.by_matrix and x.ndim > 1 else abs(x)
-        return np.asarray(x + u / 2 * np.where(np.isfinite(size), size, 0) * signs(x))
+        signs = (-1) ** np.indices(x.shape).sum(0) if alternates else rng.choice([-1, 1], x.shape)
+        return np.asarray(x + u / 2 * np.where(np.isfinite(size), size, 0) * signs)
 
     # By chance, all of a short row can move the same way each time, which a norm does not feel.
-    for signs in (at_random, at_random, at_random, _alternating):
-        nudged = partial(nudged_by, signs)
+    for alternates in (False, False, False, True):
+        nudged = partial(by_a_rounding, alternates=alternates)
         operands = {name: nudged(x) for name, x in problem.wide.items() if problem.dtypes.get(name) in INEXACT}
         try:
             near = job.expect(problem.with_operands(operands)).outputs
@@ -134,10 +132,6 @@ def rounding_moves(job: Job) -> list[Array]:
             for name, y in zip(rights, _with_seeds(job, nudged), strict=True):
                 moves[name] = np.fmax(moves[name], abs(y - rights[name]))
     return list(moves.values())
-
-
-def _alternating(x: Array) -> Array:
-    return np.asarray((-1) ** np.indices(x.shape).sum(0))
 
 
 def _last_bit(job: Job, output: str) -> float:
