@@ -22,7 +22,7 @@ from conformance.errors import UsageError
 from conformance.registry.load import load_registry
 from conformance.run.job import jobs_for
 from conformance.run.replies import from_checks
-from conformance.triage.repro.evidence import Evidence, known_gap
+from conformance.triage.repro.evidence import Evidence, gather, known_gap
 from conformance.triage.repro.inputs import input_lines, placements_of
 from conformance.triage.repro.numbers import SAVED, Numbers, save
 from conformance.triage.repro.script import script
@@ -32,7 +32,8 @@ from tests.kernels import kernel_with, suite_with
 from tests.witnesses import script_of
 
 CATALOG = Catalog()
-GAPS = load_registry(CATALOG).gaps
+REGISTRY = load_registry(CATALOG)
+GAPS = REGISTRY.gaps
 TORCH = parse_target("torch:cpu", CATALOG.variants)
 
 
@@ -108,6 +109,21 @@ def test_every_ops_script_fails_on_a_planted_fault_and_passes_without(sort):
     statuses = {case.id: (status_of(made), status_of(made, all_off)) for case, _, made in found.values()}
     assert len(found) > 10
     assert {case_id: pair for case_id, pair in statuses.items() if pair != (0, 1)} == {}
+
+
+@pytest.mark.parametrize(
+    ("case_id", "spoilt"),
+    [
+        ("layer_norm/normal/65537x4/float32/derivative:reverse", (65537, 4)),
+        ("layer_norm/normal/65537x4/float32/derivative:reverse", (4,)),
+        ("masked_fill/normal/65537x2/float32/derivative:reverse", ()),
+        ("add_rms_norm/normal/65537x40/float32/derivative:reverse", (65537, 40)),
+    ],
+)
+def test_an_offline_script_checks_every_gradient_of_a_tiled_case(case_id, spoilt):
+    case = CATALOG.case(case_id)
+    made = script(CATALOG, case, TORCH, gather(REGISTRY, case, TORCH, run=False))
+    assert (status_of(made), status_of(made, lambda y: all_off(y) if y.shape == spoilt else y)) == (0, 1)
 
 
 def test_an_output_that_gets_no_tangent_is_a_wrong_answer_and_no_broken_script():

@@ -55,8 +55,8 @@ class Memory:
 def script_of(catalog, gap, target):
     """The script, and the memory that it needs."""
     case = catalog.case(gap.witness)
-    job = jobs_for(case, catalog.reference(case.op))[0]
-    return script(catalog, case, target, Evidence(job, gap)), job.request.memory
+    jobs = jobs_for(case, catalog.reference(case.op))
+    return script(catalog, case, target, Evidence.of_any(jobs, gap)), jobs[0].request.memory
 
 
 def ending(done):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from conformance.case.model import Case
@@ -42,6 +42,20 @@ class Evidence:
     reported: Reported | None = None
     #: Set once a script that looks only where the case failed has missed the failure.
     looks_everywhere: bool = False
+    #: Jobs for the gradients in other operands, if it is not known which of them is wrong.
+    further: Sequence[Job] = ()
+
+    @classmethod
+    def of_any(cls, jobs: Sequence[Job], gap: Gap | None) -> Evidence:
+        """With no failure to look at. A tiled gradient takes a job for each set of operands that are tiled alike."""
+        by_operands: dict[tuple[int, ...], Job] = {}
+        for job in jobs:
+            by_operands.setdefault(tuple(job.request.wrt), job)
+        first, *further = by_operands.values()
+        return cls(first, gap, further=further)
+
+    def with_jobs(self, change: Callable[[Job], Job]) -> Evidence:
+        return replace(self, job=change(self.job), further=[change(job) for job in self.further])
 
     @property
     def failure(self) -> Attempt | None:
@@ -139,17 +153,16 @@ def gather(
         with contextlib.suppress(CannotJudge), open_targets(catalog, [name], python, timeout) as session:
             if reason := session.declined(case, jobs[0]):
                 raise UsageError(f"--use {use} cannot be given {case.id}: {reason}")
-            found = observed(session, jobs, case, gaps) if may_run else Evidence(jobs[0], gap)
+            found = observed(session, jobs, case, gaps) if may_run else Evidence.of_any(jobs, gap)
             found = _at_one_argument(session, found, case, gaps) or found
     if use and not found:
         raise UsageError(f"a script for --use needs {target.name} here, to see what the function takes")
-    # A tiled gradient has several jobs. A composite's last is for its weights, whose gradients pass through every step.
-    found = found or Evidence(jobs[-1 if case.op.composite else 0], gap)
+    found = found or Evidence.of_any(jobs, gap)
     if reported and not found.failure:
         alike = [gap for gap in gaps if _could_describe(gap, reported)]
         found = replace(found, reported=reported, gap=known_gap(case, target, alike))
     if timeout is None and target.waits_for_a_compiler:
-        found = replace(found, job=found.job.allowing(SECONDS_TO_COMPILE))
+        found = found.with_jobs(lambda job: job.allowing(SECONDS_TO_COMPILE))
     return found
 
 
@@ -181,8 +194,8 @@ def observed(session: Session, jobs: Sequence[Job], case: Case, gaps: Sequence[G
             own = [gap for gap in gaps if gap.is_about(environment) and gap.describes(attempt, case.dtype)]
             gap = known_gap(case, target, own)
             return Evidence(job, gap, attempt, _worst_outputs(job, outputs), environment)
-    first = job if len(jobs) == 1 else jobs[0]
-    return Evidence(first, known_gap(case, target, gaps), attempt, (), environment)
+    passed = Evidence.of_any([job] if len(jobs) == 1 else jobs, known_gap(case, target, gaps))
+    return replace(passed, attempt=attempt, environment=environment)
 
 
 def _worst_outputs(job: Job, outputs: Sequence[Array]) -> Sequence[Array]:

@@ -54,7 +54,7 @@ def script(catalog: Catalog, case: Settings, target: Target, evidence: Evidence,
     try:
         if not target.runs(case.op):
             raise Unsupported("the variant is for other ops")
-        evidence = replace(evidence, job=_through_use(catalog, as_judged(evidence.job, target)))
+        evidence = evidence.with_jobs(lambda job: _through_use(catalog, as_judged(job, target)))
         for numbers in (Numbers(200), Numbers(36), Numbers(4, may_draw=False)):
             numbers.exact = evidence.is_close
             body = _body(catalog, case, target, evidence, given, numbers)
@@ -63,7 +63,8 @@ def script(catalog: Catalog, case: Settings, target: Target, evidence: Evidence,
                 break
     except Unsupported as reason:
         raise UsageError(f"{target.name} does not run {subject}: {reason}") from None
-    return Script(lines, numbers.stored, subject, evidence.job.request.timeout * _count_of_tries(evidence))
+    seconds = sum(job.request.timeout for job in (evidence.job, *evidence.further))
+    return Script(lines, numbers.stored, subject, seconds * _count_of_tries(evidence))
 
 
 def _through_use(catalog: Catalog, job: Job) -> Job:
@@ -84,8 +85,7 @@ def _body(
     catalog: Catalog, case: Settings, target: Target, evidence: Evidence, given: Given | None, numbers: Numbers
 ) -> list[str]:
     job = evidence.job
-    unmet = UNMET if evidence.may_be_unsupported else ""
-    running = Running(catalog, job, target, evidence.asks(UNCHANGED.name), unmet, evidence.asks(IN_BOUNDS.name))
+    running = _running(catalog, target, evidence)
     before, definitions = _before(catalog, job, target, running, numbers)
     if given:
         inputs = given(numbers)
@@ -95,6 +95,8 @@ def _body(
     poison = poison_lines(evidence, target.spelling)
     work = [*running.settings, *poison, *running.helpers, *before, *inputs, *running.uploads, *definitions]
     work += _tries(running, target, evidence, numbers)
+    for further in evidence.further:
+        work += _further(catalog, target, replace(evidence, job=further), numbers)
     work = [HELPERS[name] for name in sorted(names_in(work).intersection(HELPERS))] + work
 
     own = list(target.spelling.setup)
@@ -105,6 +107,19 @@ def _body(
         module, _, function = job.request.use.partition(":")
         setup += ["sys.path.insert(0, '.')", f"from {module} import {function.partition('.')[0]} as {OWN}"]
     return guarded(setup, work, target, evidence)
+
+
+def _running(catalog: Catalog, target: Target, evidence: Evidence) -> Running:
+    unmet = UNMET if evidence.may_be_unsupported else ""
+    return Running(catalog, evidence.job, target, evidence.asks(UNCHANGED.name), unmet, evidence.asks(IN_BOUNDS.name))
+
+
+def _further(catalog: Catalog, target: Target, evidence: Evidence, numbers: Numbers) -> list[str]:
+    """The lines that check the gradients in other operands, after those of the first job have passed."""
+    job, running = evidence.job, _running(catalog, target, evidence)
+    inputs = [*_others(catalog, job, target, numbers), *input_lines(job.case, job, numbers)]
+    lines = ["del result  # Now the gradients in other operands.", *inputs, *running.uploads, *running.definitions]
+    return lines + _tries(running, target, evidence, numbers)
 
 
 def _before(
