@@ -11,8 +11,8 @@ from conformance.case.selection import signature
 from conformance.registry.rules import Registry
 from conformance.run.parallel import Chunk
 
-#: A short run gets smaller chunks, about six for each core, so that it does not wait for one op's compilations.
-_FEWEST_CASES, _MOST_CASES, _CHUNKS_PER_CORE = 4, 64, 6
+#: A short run gets smaller chunks, about twelve for each core, so that it does not wait for one slow op.
+_FEWEST_CASES, _MOST_CASES, _CHUNKS_PER_CORE = 4, 64, 12
 #: Large cases are spread over this first part of a run, so that none is left to run alone.
 _LARGE_PART = 0.5
 _CHUNK_ELEMENTS = 1 << 19
