@@ -171,7 +171,9 @@ def test_the_witnesses_scripts_are_short():
         target = parse_target("+".join([f"{gap.framework}:{device}", *gap.variant[:1]]), CATALOG.variants)
         scripts[gap.id] = script_of(CATALOG, gap, target)[0].lines
     assert statistics.median(map(len, scripts.values())) <= 25
-    assert [name for name, lines in scripts.items() if len(lines) > 60 or max(map(len, lines)) > 120] == []
+    for name, lines in scripts.items():
+        parts = 1 + sum("the gradients in other operands" in line for line in lines)
+        assert len(lines) <= 60 * parts and max(map(len, lines)) <= 120, name
 
 
 def made(folder, case_id, *options):

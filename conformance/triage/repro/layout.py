@@ -13,11 +13,11 @@ _WIDTH, _WIDER = 120, (140, 160, 200)
 _COMPOUND = ("if ", "elif ", "else:", "for ", "while ", "with ", "try:", "except", "finally:", "def ", "class ", "@")
 
 
-def laid_out(statements: Sequence[str], may_join: bool) -> list[str]:
+def laid_out(statements: Sequence[str], may_join: bool, most: int = MOST_LINES) -> list[str]:
     """The plainest layout that fits, or else the shortest. Only with `may_join` does a line get several statements."""
     lines = [line for line in "\n".join(statements).split("\n") if line]
     for layout in _layouts(lines, may_join):
-        if len(layout) <= MOST_LINES:
+        if len(layout) <= most:
             break
     return layout
 

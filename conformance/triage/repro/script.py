@@ -40,6 +40,7 @@ class Script:
     arrays: Mapping[str, Array]
     subject: str
     seconds: float
+    most_lines: int = MOST_LINES
 
     def text(self, file: Path | None = None) -> str:
         assert file or not self.arrays
@@ -51,6 +52,7 @@ def script(catalog: Catalog, case: Settings, target: Target, evidence: Evidence,
     if target.uses_fixes:
         raise UsageError("a script shows the framework's own behaviour; leave out +fixes")
     subject = case.id if isinstance(case, Case) else case.op.name
+    most_lines = MOST_LINES * (1 + len(evidence.further))
     try:
         if not target.runs(case.op):
             raise Unsupported("the variant is for other ops")
@@ -58,13 +60,13 @@ def script(catalog: Catalog, case: Settings, target: Target, evidence: Evidence,
         for numbers in (Numbers(200), Numbers(36), Numbers(4, may_draw=False)):
             numbers.exact = evidence.is_close
             body = _body(catalog, case, target, evidence, given, numbers)
-            lines = laid_out([*_head(subject, target, evidence, body), *body], may_join=not numbers.may_draw)
-            if len(lines) <= MOST_LINES:
+            lines = laid_out([*_head(subject, target, evidence, body), *body], not numbers.may_draw, most_lines)
+            if len(lines) <= most_lines:
                 break
     except Unsupported as reason:
         raise UsageError(f"{target.name} does not run {subject}: {reason}") from None
     seconds = sum(job.request.timeout for job in (evidence.job, *evidence.further))
-    return Script(lines, numbers.stored, subject, seconds * _count_of_tries(evidence))
+    return Script(lines, numbers.stored, subject, seconds * _count_of_tries(evidence), most_lines)
 
 
 def _through_use(catalog: Catalog, job: Job) -> Job:
@@ -96,7 +98,7 @@ def _body(
     work = [*running.settings, *poison, *running.helpers, *before, *inputs, *running.uploads, *definitions]
     work += _tries(running, target, evidence, numbers)
     for further in evidence.further:
-        work += _further(catalog, target, replace(evidence, job=further), numbers)
+        work += _further(catalog, target, replace(evidence, job=further), running, numbers)
     work = [HELPERS[name] for name in sorted(names_in(work).intersection(HELPERS))] + work
 
     own = list(target.spelling.setup)
@@ -114,11 +116,11 @@ def _running(catalog: Catalog, target: Target, evidence: Evidence) -> Running:
     return Running(catalog, evidence.job, target, evidence.asks(UNCHANGED.name), unmet, evidence.asks(IN_BOUNDS.name))
 
 
-def _further(catalog: Catalog, target: Target, evidence: Evidence, numbers: Numbers) -> list[str]:
-    """The lines that check the gradients in other operands, after those of the first job have passed."""
+def _further(catalog: Catalog, target: Target, evidence: Evidence, first: Running, numbers: Numbers) -> list[str]:
+    """The lines that check the gradients in other operands, after those of the `first` job have passed."""
     job, running = evidence.job, _running(catalog, target, evidence)
-    inputs = [*_others(catalog, job, target, numbers), *input_lines(job.case, job, numbers)]
-    lines = ["del result  # Now the gradients in other operands.", *inputs, *running.uploads, *running.definitions]
+    lines = ["del result  # Now the gradients in other operands.", *input_lines(job.case, job, numbers)]
+    lines += [*running.uploads, *(one for one in running.definitions if one not in first.definitions)]
     return lines + _tries(running, target, evidence, numbers)
 
 

@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.triage.repro.evidence import Evidence
-from conformance.triage.repro.layout import MOST_LINES
 from conformance.triage.repro.numbers import save
 from conformance.triage.repro.script import Script
 from conformance.worker.messages import START_SECONDS
@@ -61,8 +60,8 @@ def tried(write: Callable[[Evidence], Script], evidence: Evidence, python: str |
             notes.append(f"the script does not show the failure here: {ending}")
         else:
             notes.append(f"the script disagrees with the run, in which the case does not fail: {ending}")
-    if len(script.lines) > MOST_LINES:
-        notes.append(f"the suite's call is too long for a script of {MOST_LINES} lines")
+    if len(script.lines) > script.most_lines:
+        notes.append(f"the suite's call is too long for a script of {script.most_lines} lines")
     file = save(script.arrays, script.subject, Path()) if script.arrays else None
     if file:
         notes.append(f"the script loads its large arrays from {file}; run it in the folder that has that file")
