@@ -25,6 +25,18 @@ def test_new_memory_holds_nan_even_where_it_was_just_freed(dtype):
             block.zero_()
 
 
+def test_small_blocks_hold_nan_in_a_heap_that_is_much_used():
+    """glibc now and then hands one out from a thread's cache, which it does not fill."""
+    rng, kept = np.random.default_rng(0), []
+    with BACKEND.poisoned():
+        for length in rng.integers(1, 100, 20_000):
+            kept.append(block := torch.empty(length, dtype=torch.float64))
+            assert block.isnan().all()
+            block.zero_()
+            if len(kept) > 400:
+                kept = [one for one in kept if rng.random() < 0.5]
+
+
 def test_poison_ends_with_the_outermost_block_even_after_an_error():
     with pytest.raises(KeyError), BACKEND.poisoned():
         with Torch.as_found("cpu").poisoned():

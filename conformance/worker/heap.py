@@ -10,7 +10,10 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def poisoned_heap() -> Iterator[None]:
-    """glibc's malloc fills what it hands out with 0xFF, in every thread. Any other malloc is left as it is."""
+    """glibc's malloc fills what it hands out with 0xFF, in every thread. Any other malloc is left as it is.
+
+    It misses a block of up to 1 KiB that comes from the thread's own cache.
+    """
     mallopt, m_perturb = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0), -6
     mallopt(m_perturb, 0x100)  # It fills with the complement of the low byte, and takes 0 for off.
     try:

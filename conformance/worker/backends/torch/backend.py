@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import os
 import re
 import warnings
@@ -188,19 +187,8 @@ class Torch(Backend):
                 poison_free_blocks(self.place, max(nbytes, _SPARE_BYTES))
             if self.place == "cpu":
                 stack.enter_context(poisoned_heap())
-            if self.place != "cpu" or not self._heap_poisons_all:
-                stack.enter_context(poisoned_empty(torch._C._dispatch_key_for_device(torch.device(self.place).type)))
+            stack.enter_context(poisoned_empty(torch._C._dispatch_key_for_device(torch.device(self.place).type)))
             yield
-
-    @functools.cached_property
-    def _heap_poisons_all(self) -> bool:
-        """Asked while it is poisoned. From 2.38, glibc hands a small block that was just freed back as it is."""
-        for _ in range(32):
-            block = torch.empty(256, dtype=torch.uint8, device="cpu")
-            if not block.eq(0xFF).all():
-                return False
-            block.zero_()
-        return True
 
     def compiled_whole(self, function: Function, derivative: Differentiation, wrt: Sequence[int]) -> Function:
         if not self._compiler or self.is_mapped:
