@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from conformance.triage.repro.numbers import FILE
 from conformance.triage.repro.text import wrapped
 
-MOST_LINES = 60
 #: Lines are wider only if a script does not fit otherwise.
 _WIDTH, _WIDER = 120, (140, 160, 200)
 _COMPOUND = ("if ", "elif ", "else:", "for ", "while ", "with ", "try:", "except", "finally:", "def ", "class ", "@")
 
 
-def laid_out(statements: Sequence[str], may_join: bool, most: int = MOST_LINES) -> list[str]:
+def laid_out(statements: Sequence[str], most: int, may_join: bool) -> list[str]:
     """The plainest layout that fits, or else the shortest. Only with `may_join` does a line get several statements."""
     lines = [line for line in "\n".join(statements).split("\n") if line]
     for layout in _layouts(lines, may_join):

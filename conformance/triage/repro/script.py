@@ -17,7 +17,7 @@ from conformance.run.modes import as_judged, with_other_values
 from conformance.triage.repro.allowances import HELPERS
 from conformance.triage.repro.evidence import Evidence
 from conformance.triage.repro.inputs import input_lines
-from conformance.triage.repro.layout import MOST_LINES, laid_out
+from conformance.triage.repro.layout import laid_out
 from conformance.triage.repro.memory import poison_lines
 from conformance.triage.repro.numbers import FILE, SAVED, Numbers
 from conformance.triage.repro.outputs import output_lines
@@ -26,6 +26,8 @@ from conformance.triage.repro.status import UNMET, guarded
 from conformance.triage.repro.text import indented, names_in
 from conformance.worker.api import Unsupported
 
+#: For each job that a script checks.
+_MOST_LINES = 60
 #: A failure that comes and goes is tried this often.
 _TRIES = 20
 #: What gives the lines that make the operands, if they are a user's.
@@ -40,7 +42,7 @@ class Script:
     arrays: Mapping[str, Array]
     subject: str
     seconds: float
-    most_lines: int = MOST_LINES
+    most_lines: int
 
     def text(self, file: Path | None = None) -> str:
         assert file or not self.arrays
@@ -52,7 +54,7 @@ def script(catalog: Catalog, case: Settings, target: Target, evidence: Evidence,
     if target.uses_fixes:
         raise UsageError("a script shows the framework's own behaviour; leave out +fixes")
     subject = case.id if isinstance(case, Case) else case.op.name
-    most_lines = MOST_LINES * (1 + len(evidence.further))
+    most_lines = _MOST_LINES * (1 + len(evidence.further))
     try:
         if not target.runs(case.op):
             raise Unsupported("the variant is for other ops")
@@ -60,7 +62,8 @@ def script(catalog: Catalog, case: Settings, target: Target, evidence: Evidence,
         for numbers in (Numbers(200), Numbers(36), Numbers(4, may_draw=False)):
             numbers.exact = evidence.is_close
             body = _body(catalog, case, target, evidence, given, numbers)
-            lines = laid_out([*_head(subject, target, evidence, body), *body], not numbers.may_draw, most_lines)
+            statements = [*_head(subject, target, evidence, body), *body]
+            lines = laid_out(statements, most_lines, may_join=not numbers.may_draw)
             if len(lines) <= most_lines:
                 break
     except Unsupported as reason:
